@@ -1,0 +1,1 @@
+"""Runs history-writer workers on Kubernetes and finds their batch size."""

@@ -1,0 +1,1 @@
+"""Stores vehicle telemetry from Kafka or NSQ in TDengine."""
