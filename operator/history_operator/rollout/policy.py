@@ -27,3 +27,13 @@ class Policy:
     def ladder(self) -> list[int]:
         """The sizes that `Auto` may use, rising. The ceiling is always the last."""
         return [*sorted({step for step in self.steps if step < self.ceiling}), self.ceiling]
+
+    @property
+    def sample_every_s(self) -> float:
+        """How often the rule should be given samples."""
+        return min(5.0, self.interval_s / 3)
+
+    @property
+    def stale_after_s(self) -> float:
+        """How long a pod may go without a good scrape. A miss or two only delays a judgement."""
+        return min(30.0, max(5.0, self.interval_s))

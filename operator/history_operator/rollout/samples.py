@@ -10,6 +10,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from history_writer import metrics
 from history_writer.errors import FailureClass
 
+_WANTED = (
+    *(metrics.BATCH_SIZE, metrics.LAG, metrics.ROWS, metrics.WRITE_ERRORS, metrics.REBALANCES),
+    *(metrics.FULL_BATCH_ROWS, metrics.FULL_BATCH_DURATION, metrics.ASSIGNED_PARTITIONS),
+    f"{metrics.FLUSH_DURATION}_bucket",
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Readings:
@@ -27,14 +33,27 @@ class Readings:
     # Writes and checks that failed for any other reason than the two above or a bad row.
     store_errors: float = 0
     rebalances: float = 0
+    assigned_partitions: float = 0
+
+    @property
+    def is_usable(self) -> bool:
+        """False if a value is NaN, infinite or negative, or the worker has no size yet."""
+        values = (
+            *(self.batch_size, self.lag, self.rows, self.full_batch_rows, self.full_batch_ms),
+            *(self.timeouts, self.writer_crashes, self.store_errors, self.rebalances),
+            *(count for _, count in self.flush_buckets),
+        )
+        return math.isfinite(sum(values)) and min(values) >= 0 and self.batch_size >= 1
 
     @classmethod
     def parse(cls, exposition: str) -> Self | None:
         """Read the body of a worker's `/metrics`, or return None if it is something else."""
         totals: dict[tuple[str, str], float] = defaultdict(float)
         buckets: dict[float, float] = {}
+        # The parser is slow, and most of a worker's lines are of no use here.
+        wanted = "\n".join(line for line in exposition.splitlines() if line.startswith(_WANTED))
         try:
-            for family in text_string_to_metric_families(exposition):
+            for family in text_string_to_metric_families(wanted):
                 for name, labels, value, *_ in family.samples:
                     kind = labels.get("status") or labels.get("class", "")
                     totals[name, kind] += value
@@ -56,6 +75,7 @@ class Readings:
             store_errors=totals[metrics.WRITE_ERRORS, FailureClass.UNAVAILABLE]
             + totals[metrics.WRITE_ERRORS, FailureClass.CONFIGURATION],
             rebalances=totals[metrics.REBALANCES, ""],
+            assigned_partitions=totals[metrics.ASSIGNED_PARTITIONS, ""],
         )
 
 

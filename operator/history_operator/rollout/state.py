@@ -1,5 +1,7 @@
 """What a rollout keeps in the resource's status, so that it outlives the operator."""
 
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -49,7 +51,12 @@ class Reason(StrEnum):
     TOO_FEW_SAMPLES = "TooFewSamples"
     REBALANCING = "Rebalancing"
     STEP_NOT_DELIVERED = "StepNotDelivered"
-    INCONCLUSIVE = "Inconclusive"
+    NOT_COMPARABLE = "NotComparable"
+    RESUMED = "Resumed"
+
+
+def instant(epoch_s: float) -> datetime:
+    return datetime.fromtimestamp(round(epoch_s, 3), UTC)
 
 
 class Record(BaseModel):
@@ -60,15 +67,25 @@ class Figures(Record):
     """What was measured at one batch size, over all pods."""
 
     seconds: float = Field(description="Length of the measurement.")
+    pods: int = Field(description="Ready pods.")
     flushes: int = Field(description="Batches stored.")
     rows_per_second: float = Field(description="Frames stored per second.")
+    rows_per_second_margin: float = Field(description="Its 95% margin of error, as a fraction.")
     lag: int = Field(description="Unacknowledged messages at the end.")
     lag_per_second: float = Field(description="Change of the lag per second.")
+    backlog: bool = Field(description="Whether there was a backlog throughout.")
     p99_ms: float | None = Field(None, description="99th percentile of flush latency.")
     ms_per_row: float | None = Field(None, description="Flush time per frame, in full batches.")
-    ms_per_row_error: float | None = Field(
-        None, description="Standard error of msPerRow, as a fraction of it."
+    ms_per_row_margin: float | None = Field(
+        None, description="Its 95% margin of error, as a fraction."
     )
+
+    def __str__(self) -> str:
+        p99 = "unknown" if self.p99_ms is None else f"{self.p99_ms:,.0f} ms"
+        return (
+            f"{self.rows_per_second:,.0f} frames/s, p99 {p99}, "
+            f"lag {self.lag:,} ({self.lag_per_second:+,.0f}/s) over {self.seconds:.0f} s"
+        )
 
 
 class Decision(Record):
@@ -117,6 +134,7 @@ class Cooldown(Record):
     """A step that failed. Neither it nor a larger one is tried before `until`."""
 
     size: int = Field(description="The size that failed.")
+    reason: Reason = Field(description="Why it failed last.")
     failures: int = Field(description="Failures in a row. Each doubles the wait, up to a cap.")
     until: AwareDatetime = Field(description="When it may be tried again.")
 
@@ -127,16 +145,33 @@ class RolloutState(Record):
     stage: Stage = Field(description="The stage in force.")
     batch_size: int = Field(description="The size that workers are told to use; 1 in Fallback.")
     phase: Phase = Field(description="What the rollout is doing.")
-    reason: Reason = Field(description="The reason of the latest decision.")
-    message: str = Field(description="The latest decision, in a sentence.")
+    reason: Reason = Field(description="Why, in one word.")
+    message: str = Field(description="Why, in a sentence.")
     steps: list[int] = Field(description="The steps in force, ending with the ceiling.")
     max_flush_latency_ms: float = Field(description="The bound on p99 in force.")
-    requested_at: AwareDatetime = Field(description="When batchSize was chosen.")
+    requested_at: AwareDatetime = Field(
+        description="When the wait for batchSize to reach the pods began."
+    )
     arrived_at: AwareDatetime | None = Field(
         None, description="When every ready pod first reported batchSize."
     )
     trial: Trial | None = Field(None, description="The step up that is being judged.")
-    cooldown: Cooldown | None = Field(None, description="The step that failed last.")
+    cooldowns: list[Cooldown] = Field([], description="The steps that failed lately.")
     history: list[Decision] = Field(
         [], description=f"The last {HISTORY_LENGTH} decisions, oldest first."
     )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one row of the rule concluded, before it is applied to the state."""
+
+    action: Action
+    reason: Reason
+    message: str
+    figures: Figures | None = None
+    baseline: Figures | None = None
+
+
+def hold(reason: Reason, message: str, figures: Figures | None = None) -> Verdict:
+    return Verdict(Action.HOLD, reason, message, figures)

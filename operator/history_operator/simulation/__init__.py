@@ -1,0 +1,1 @@
+"""Runs the real rollout rule against modelled traffic, workers and store."""
