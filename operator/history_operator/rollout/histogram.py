@@ -41,5 +41,5 @@ def ranked(counts: Counts, rank: float) -> float | None:
     index = bisect_left(counts, rank)
     low, below = (BOUNDS_MS[index - 1], counts[index - 1]) if index else (0, 0)
     if BOUNDS_MS[index] == math.inf:
-        return low
+        return math.nextafter(low, math.inf)
     return low + (BOUNDS_MS[index] - low) * (rank - below) / (counts[index] - below)

@@ -22,21 +22,23 @@ MIN_SLOW_FLUSHES = 3
 ROW_LATENCY_RISE = 1.5
 MIN_GAIN = 0.02
 MIN_GAIN_ON_RETRY = 0.06
-# A step whose effect is within the noise is measured for this long before it is judged.
+# A close call, on throughput or on p99, is measured for this long before it is made.
 PATIENCE_INTERVALS = 2
 
 
 def judge(policy: Policy, state: RolloutState, interval: Window, now: float) -> Verdict | None:
     """Decide on a window of at least one interval, or return None to go on measuring."""
     figures = window.measure(interval, state.batch_size)
-    if verdict := too_slow(policy, window.flushes(interval), figures):
-        return verdict
+    flushes = window.flushes(interval)
+    may_wait = figures.seconds < PATIENCE_INTERVALS * policy.interval_s
+    if verdict := too_slow(policy, flushes, figures):
+        p98 = histogram.ranked(flushes, 0.98 * flushes[-1]) or 0
+        return None if may_wait and p98 <= policy.max_flush_latency_ms else verdict
     if figures.flushes < MIN_FLUSHES or (figures.p99_ms or 0) > policy.max_flush_latency_ms:
         return hold(Reason.TOO_FEW_SAMPLES, "too few batches were written to judge", figures)
     if trial := state.trial:
         needed = _gain_needed(state, trial.baseline, figures)
         verdict = _regression(trial, figures, needed)
-        may_wait = figures.seconds < PATIENCE_INTERVALS * policy.interval_s
         if may_wait and _is_close(trial.baseline, figures, needed):
             return None
         if verdict:

@@ -20,6 +20,7 @@ _SNAPSHOTS_PER_INTERVAL = 40
 _LONGEST_WINDOW_INTERVALS = 4
 # If obstacles keep every interval from ending for this long, latency is guarded without one.
 _UNGUARDED_INTERVALS = 3
+_RECENT_S = 120.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Memory:
     judged_at: float
     pods: Mapping[str, Pod] = field(default_factory=dict)
     window: Window = ()
-    # The flushes of the last interval, whatever happened in it, and when they were seen.
+    # The latest flushes, whatever happened to the window, and when they were seen.
     recent: tuple[tuple[float, Counts], ...] = ()
 
     @property
@@ -59,7 +60,7 @@ class Outcome:
 
     @property
     def p99_ms(self) -> float | None:
-        """Over the last interval."""
+        """Over the last interval, or the last two minutes of a longer one."""
         p99 = histogram.p99(self.memory.recent_flushes)
         return p99 and round(p99, 1)
 
@@ -78,6 +79,8 @@ def advance(
     """
     if memory is None or now < memory.time:
         memory = Memory(time=now, judged_at=now)
+    elif now - memory.time > 2 * policy.stale_after_s:
+        memory = replace(memory, window=())  # Nobody was watching.
     before = memory
     memory = _observe(policy, state, before, pods, now)
     lag = _lag(policy, memory, now)
@@ -115,7 +118,8 @@ def _observe(
     now: float,
 ) -> Memory:
     pods = follow(memory.pods, samples, state.trial.pods if state and state.trial else (), now)
-    recent = [entry for entry in memory.recent if now - entry[0] < policy.interval_s]
+    since = now - min(policy.interval_s, _RECENT_S)
+    recent = [entry for entry in memory.recent if entry[0] > since]
     if flushes := [pod.new_flushes for pod in pods.values() if pod.new_flushes]:
         recent.append((now, histogram.total(flushes)))
     return Memory(now, memory.judged_at, pods, memory.window, tuple(recent))
@@ -172,8 +176,6 @@ def _measure(
     latest = window.snapshot(serving)
     if interval and latest.time - interval[-1].time < policy.interval_s / _SNAPSHOTS_PER_INTERVAL:
         return state, memory, None
-    if interval and now - interval[-1].time > 2 * policy.stale_after_s:
-        interval = ()  # Nobody was watching.
     oldest = now - _LONGEST_WINDOW_INTERVALS * policy.interval_s
     interval = (*(each for each in interval if each.time >= oldest), latest)
 

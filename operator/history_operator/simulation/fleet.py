@@ -50,7 +50,9 @@ class Fleet:
         self._drift = self._rng.gauss(0, scenario.noise.drift)
         self._rebalancing_until = 0.0
         self._started = 0
+        # The conditions of the last step.
         self._slowness = self._working_share = 1.0
+        self._seconds = self._stall_s = 0.0
         self.workers = [self._new_worker(ready_at=0) for _ in range(scenario.workers)]
 
     @property
@@ -75,9 +77,16 @@ class Fleet:
         return speed * self.scenario.store.rows_per_second(size) / self._slowness
 
     def share_slower_than(self, bound_ms: float, size: int) -> float:
-        """Of full batches of this size, in the last step."""
-        [faster] = self._shares(self.scenario.store.flush_ms(size) * self._slowness, (bound_ms,))
-        return 1 - faster
+        """Of the full batches that this size would have written in the last step."""
+        slow = total = 0.0
+        for worker in self.running:
+            flush_ms = self.scenario.store.flush_ms(size) * self._slowness / worker.speed
+            count = max(1.0, self._seconds * self._working_share * 1000 / flush_ms)
+            [faster] = self._shares(flush_ms, (bound_ms,))
+            stalled = self._stall_s > 0 and flush_ms + self._stall_s * 1000 > bound_ms
+            slow += (count - stalled) * (1 - faster) + stalled
+            total += count
+        return slow / total if total else 0.0
 
     def step(self, seconds: float) -> None:
         scenario, rng, noise = self.scenario, self._rng, self.scenario.noise
@@ -92,9 +101,10 @@ class Fleet:
         self._slowness = math.exp(self._drift + rng.gauss(0, noise.jitter)) * crowding
         self._slowness *= scenario.slowdown if self.time in scenario.slow else 1
         stalls = rng.random() < seconds / noise.seconds_between_stalls
-        stall_s = min(seconds, rng.uniform(0.3, 3)) if stalls else 0
+        self._seconds = seconds
+        self._stall_s = min(seconds, rng.uniform(0.3, 3)) if stalls else 0
         stopped = self.time < self._rebalancing_until or self.time in scenario.outage
-        self._working_share = 0 if stopped else 1 - stall_s / seconds
+        self._working_share = 0 if stopped else 1 - self._stall_s / seconds
 
         self.arrivals = self._traffic() * math.exp(rng.gauss(0, noise.jitter))
         self.backlog += self.arrivals * seconds
@@ -105,7 +115,7 @@ class Fleet:
             if self.time in scenario.outage:
                 self._fail(worker.counters, seconds)
             elif not stopped:
-                stored += self._write(worker, self.backlog / len(running), seconds, stall_s)
+                stored += self._write(worker, self.backlog / len(running))
         self.backlog = max(0, self.backlog - stored)
         self.throughput = stored / seconds
 
@@ -136,7 +146,8 @@ class Fleet:
                 return low + (high - low) * (self.time - start) / (end - start)
         return points[0 if self.time < points[0][0] else -1][1]
 
-    def _write(self, worker: Worker, waiting: float, seconds: float, stall_s: float) -> float:
+    def _write(self, worker: Worker, waiting: float) -> float:
+        seconds, stall_s = self._seconds, self._stall_s
         store, counters = self.scenario.store, worker.counters
         slowness = self._slowness / worker.speed
         writer_ms = WRITERS_PER_POD * (seconds - stall_s) * 1000

@@ -7,6 +7,7 @@ from random import Random
 
 # A pod runs one consumer, and so two writer processes.
 WRITERS_PER_POD = 2
+DURATION_S = 7200.0
 _REFERENCE_SIZES = (100, 200, 350, 500)
 
 
@@ -84,7 +85,7 @@ class Scenario:
 def draw(
     kind: Kind,
     seed: int,
-    duration_s: float = 7200.0,
+    duration_s: float = DURATION_S,
     workers: int | None = None,
     ms_at_100: float | None = None,
 ) -> Scenario:
