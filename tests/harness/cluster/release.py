@@ -1,5 +1,8 @@
 """The chart, installed by real Helm. Its operator pod runs on the kubelet stand-in."""
 
+import yaml
+
+from tests.harness.cluster.cluster import run_tool
 from tests.harness.process import CHECKOUT
 from tests.harness.waiting import wait_until
 
@@ -59,8 +62,20 @@ class Release:
         wait_until(rolled_out, "the operator", timeout=120, interval=0.2)
         return self.pods()
 
+    @property
+    def user(self):
+        """Who the operator is to the API server."""
+        account = self.deployment()["spec"]["template"]["spec"]["serviceAccountName"]
+        return f"system:serviceaccount:{self.namespace}:{account}"
+
     def requests(self):
         """The audit events of what the operator has asked of the API server."""
-        account = self.deployment()["spec"]["template"]["spec"]["serviceAccountName"]
-        user = f"system:serviceaccount:{self.namespace}:{account}"
+        user = self.user
         return [e for e in self.cluster.control_plane.audit() if e["user"]["username"] == user]
+
+
+def render(values, home, *flags):
+    """The objects that `helm template` makes of the chart. It needs no cluster."""
+    arguments = ("template", "history-writer", CHART, "--values", "-", *flags)
+    text = run_tool("helm", *arguments, stdin={"image": IMAGE} | values, home=home)
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
