@@ -1,0 +1,1 @@
+"""Real servers and product processes for tests and benchmarks. Nothing here needs pytest."""

@@ -1,0 +1,48 @@
+"""TDengine's error codes."""
+
+INVALID_OPERATION = 0x0200
+BAD_VALUE = 0x0216
+TOO_LONG = 0x0219
+USER_EXISTS = 0x0350
+UNKNOWN_USER = 0x0351
+BAD_PASSWORD_FORMAT = 0x0353
+WRONG_PASSWORD = 0x0357
+STABLE_EXISTS = 0x0360
+NO_STABLE = 0x0362
+DATABASE_EXISTS = 0x0381
+NO_DATABASE = 0x0388
+TOO_FEW_DNODES = 0x0334
+TABLE_EXISTS = 0x0603
+TIME_OUT_OF_RANGE = 0x060B
+OTHER_STABLE = 0x061D
+SYNTAX = 0x2600
+NO_COLUMN = 0x2602
+NO_TABLE = 0x2603
+NOT_GROUPED = 0x260C
+TAG_COUNT = 0x260D
+NO_DATABASE_CHOSEN = 0x2616
+BAD_NAME = 0x2617
+BAD_OPTION = 0x2619
+DUPLICATE_COLUMN = 0x263C
+TAGS_TOO_WIDE = 0x263D
+ROW_TOO_WIDE = 0x263E
+COLUMN_COUNT = 0x263F
+FIRST_COLUMN = 0x2641
+BAD_WIDTH = 0x2642
+VALUE_TOO_LONG = 0x2653
+BAD_VARBINARY = 0x266A
+KEY_POSITION = 0x2678
+KEY_TYPE = 0x2679
+NULL_KEY = 0x267B
+ADAPTER = 0xFFFF
+
+
+class Refusal(Exception):
+    def __init__(self, code, message):
+        super().__init__(message)
+        self.code = code
+
+
+def bad_value(near, why):
+    # Like the server's, this message quotes the user's text.
+    return Refusal(BAD_VALUE, f"syntax error near '{near[:63]}' ({why})")
