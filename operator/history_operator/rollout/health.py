@@ -11,6 +11,8 @@ from history_writer.errors import Cause
 DELIVERY_DEADLINE_S = 180.0
 # A batch that is too much for the store brings it down at once, not minutes later.
 OUTAGE_BLAMED_WITHIN_S = 30.0
+# After this long at one size, a lone crash is likely to have another cause. A second is not.
+PROVEN_AFTER_S = 600.0
 
 _COMING_OR_GOING = (Cause.STARTING, Cause.STOPPING)
 _NO_OTHER_CAUSE = ("", Cause.STARTING)
@@ -31,7 +33,9 @@ def fault(
 
     # A step can kill a worker before any scrape has seen the new size.
     exposed = [pod for pod in pods if just_stepped or pod.size in (size, None)]
-    if crashed := [pod for pod in exposed if pod.crashed and pod.last_reason in _NO_OTHER_CAUSE]:
+    crashed = [pod for pod in exposed if pod.crashed and pod.last_reason in _NO_OTHER_CAUSE]
+    again = any(now - pod.earlier_crash_at < PROVEN_AFTER_S for pod in pods if pod.earlier_crash_at)
+    if crashed and (trial or age < PROVEN_AFTER_S or len(crashed) > 1 or again):
         return blame(Reason.WORKERS_CRASHED, crashed, "crashed")
     if just_stepped and (silent := [pod for pod in pods if pod.silent and pod.was_ready]):
         return blame(Reason.WORKERS_UNREADY, silent, "stopped answering")

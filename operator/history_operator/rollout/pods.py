@@ -28,6 +28,10 @@ class Pod:
     has_run: bool = False
     timed_out_at: float | None = None
     wrote_since_timeout: bool = False
+    # A restart shows twice, in either order: the kubelet counts it, and the counters fall.
+    restarts_seen: int = 0
+    resets_seen: int = 0
+    earlier_crash_at: float | None = None
 
     # Since the sample before:
     was_ready: bool = True
@@ -93,6 +97,8 @@ def _first(sample: PodSample, mark: PodMark | None, now: float) -> Pod:
 
 
 def _next(before: Pod, sample: PodSample) -> Pod:
+    restarts_seen = before.restarts_seen + max(0, sample.restarts - before.sample.restarts)
+    known_restarts = max(before.restarts_seen, before.resets_seen)
     pod = Pod(
         sample,
         readings=before.readings,
@@ -103,8 +109,11 @@ def _next(before: Pod, sample: PodSample) -> Pod:
         has_run=before.has_run or bool(sample.ready or sample.reason or sample.restarts),
         timed_out_at=before.timed_out_at,
         wrote_since_timeout=before.wrote_since_timeout,
+        restarts_seen=restarts_seen,
+        resets_seen=before.resets_seen,
+        earlier_crash_at=before.sample.time if before.crashed else before.earlier_crash_at,
         was_ready=before.sample.ready,
-        crashed=sample.restarts > before.sample.restarts,
+        crashed=restarts_seen > known_restarts,
     )
     old, new = before.readings, sample.readings
     if not new or not new.is_usable or (old and sample.time <= before.read_at):
@@ -115,8 +124,9 @@ def _next(before: Pod, sample: PodSample) -> Pod:
         return pod
     new_flushes = histogram.between(before.flushes, pod.flushes)
     if new.rows < old.rows or new.rebalances < old.rebalances or new_flushes[-1] < 0:
-        # Counters fall only in a new process, often before the kubelet has counted the restart.
-        pod.crashed = True
+        pod.resets_seen += 1
+        pod.crashed |= pod.resets_seen > known_restarts
+        pod.rebalanced = True
         return pod
     pod.new_flushes = new_flushes
     pod.crashed |= new.writer_crashes > old.writer_crashes
