@@ -166,6 +166,7 @@ class KafkaClient:
         return {
             "bootstrap.servers": self.brokers,
             "reconnect.backoff.max.ms": 500,
+            "log_level": 3,
             "logger": logging.getLogger(__name__),
         }
 
@@ -182,6 +183,11 @@ class KafkaClient:
 
 class Kafka(KafkaBroker, KafkaClient):
     """A broker with its helpers: `with Kafka() as kafka: kafka.create_topic()`."""
+
+    def start(self):
+        # After a restart, a client that knew the old coordinator waits for it until it times out.
+        vars(self).pop("_admin", None)
+        return super().start()
 
     def rebalances(self, group):
         """How many rebalances of `group` the broker has begun since it last started."""

@@ -13,6 +13,7 @@ import taosws
 
 from tests.harness.ports import LOOPBACK, free_port, is_listening
 from tests.harness.process import CHECKOUT, Process
+from tests.harness.waiting import DEADLINE_S
 
 
 def error_code(error):
@@ -41,7 +42,7 @@ class TDengine:
         # Given a login as keywords, taosws adds a second address of its own and tries that too.
         login = f"{quote(self.user, safe='')}:{quote(self.password, safe='')}"
         address = f"{parts.scheme}://{login}@{parts.netloc}/{database or ''}"
-        return taosws.connect(f"{address}?conn_retries=0")
+        return taosws.connect(f"{address}?conn_retries=0&read_timeout={DEADLINE_S}")
 
     def query(self, sql, database=None):
         """The rows of a statement, as tuples. A connection each time outlasts any restart."""

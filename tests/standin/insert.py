@@ -7,7 +7,7 @@ from functools import lru_cache
 from tests.standin import errors, values
 from tests.standin.catalog import Database, Stable, no_table
 from tests.standin.errors import Refusal, bad_value
-from tests.standin.tokens import NAME, STRING, name_of, text_of
+from tests.standin.tokens import NAME, STRING, name_of
 from tests.standin.values import TICKS_PER_SECOND, Column
 from tests.standin.vgroups import vgroup_of
 
@@ -107,8 +107,8 @@ def _open_super_table(children, database, stable, names):
 
     def add_row(literals):
         row = _read_row(database, columns, literals)
-        del row["tbname"]
-        table = name_of(f"`{text_of(literals[names.index('tbname')])}`")
+        if not (table := row.pop("tbname")) or "." in table:
+            raise Refusal(errors.INVALID_OPERATION, "tbname can not be empty or contain '.'")
         tags = {tag.name: row.pop(tag.name, None) for tag in stable.tags}
         children.setdefault((database.name, table), _Child(database, stable, table, tags)).add(row)
 

@@ -6,7 +6,7 @@ from tests.standin import errors
 from tests.standin.errors import Refusal
 
 _CHARACTER_CLASSES = ("[A-Z]", "[a-z]", "[0-9]", "[^A-Za-z0-9]")
-_PASSWORD = r"[A-Za-z0-9!@#$%^&*()\-_+=\[\]{}:;><?|~,.]{8,16}"
+_PASSWORD = r"[A-Za-z0-9!@#$%^&*()\-_+=\[\]{}:;><?|~,.]+"
 
 
 def log_in(catalog, user, password):
@@ -42,6 +42,10 @@ def _read_password(cursor):
     cursor.expect("PASS")
     password = cursor.string()
     cursor.end()
+    if len(password) < 8:
+        raise Refusal(errors.PASSWORD_TOO_SHORT, "Password too short or empty")
+    if len(password) > 16:
+        raise Refusal(errors.PASSWORD_TOO_LONG, "Name or password too long")
     classes = sum(bool(re.search(pattern, password)) for pattern in _CHARACTER_CLASSES)
     if classes < 3 or not re.fullmatch(_PASSWORD, password):
         raise Refusal(errors.BAD_PASSWORD_FORMAT, "Invalid password format")

@@ -110,7 +110,7 @@ def _fitting(value, length, column):
 
 
 def _bytes(token, text, column):
-    if is_string(token) and not text.startswith("\\x"):
+    if is_string(token) and not token.startswith("\\x", 1):
         return text.encode()
     if not is_string(token) or len(text) % 2 or not _HEX.fullmatch(text, 2):
         raise Refusal(errors.BAD_VARBINARY, f"Invalid varbinary value: {column.name}")
