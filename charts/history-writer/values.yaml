@@ -45,6 +45,7 @@ affinity: {}
 workerResources: {}
 
 # A HistoryWriter in the watched namespace, or else the release's. It is made if spec is set.
+# To add it in the same install as the CRD, use Helm 4 and --wait.
 writer:
   name: fleet
   spec: {}

@@ -75,7 +75,7 @@ def test_a_first_install_for_one_namespace_brings_its_own_writer():
         api, watched, other = cluster.api, cluster.create_namespace(), cluster.create_namespace()
         spec = NOWHERE | {"workers": 0}
         release = Release(cluster, values={"watchNamespace": watched, "writer": {"spec": spec}})
-        release.install()
+        release.install(flags=["--wait"])
         first = api.get("historywriters", "fleet", watched)
         api.create("historywriters", manifest(workers=0), other)
 

@@ -26,11 +26,11 @@ class Release:
         self.values = {"image": IMAGE, **operator_settings(**QUICK), **(values or {})}
         self._labels = f"app.kubernetes.io/instance={name},app.kubernetes.io/component=operator"
 
-    def install(self, values=None, chart=CHART, wait=True):
+    def install(self, values=None, chart=CHART, wait=True, flags=()):
         """Install or upgrade. `values` replace top-level keys of `self.values`, this once."""
         output = self.cluster.helm(
             *("upgrade", "--install", self.name, chart, "--values", "-"),
-            *("--namespace", self.namespace, "--create-namespace"),
+            *("--namespace", self.namespace, "--create-namespace", *flags),
             stdin=self.values | (values or {}),
         )
         if wait:
