@@ -1,13 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock
+.PHONY: demo test test-slow lint cluster-demo chaos bench lock
 
 demo: .venv/.installed
 	$(BIN)/history-writer demo
 
 test: .venv/.installed
 	$(BIN)/pytest $(ARGS)
+
+test-slow: .venv/.installed
+	$(BIN)/pytest -m slow $(ARGS)
+
+cluster-demo: .venv/.installed
+	$(BIN)/python -m tests.harness.cluster.demo
+
+chaos: .venv/.installed
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

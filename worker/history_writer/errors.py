@@ -38,6 +38,12 @@ class Problem(msgspec.Struct, frozen=True):
     reason: Cause
     message: str
 
+    @property
+    def failure_class(self) -> FailureClass:
+        if self.reason is Cause.STORE_UNAVAILABLE:
+            return FailureClass.UNAVAILABLE
+        return FailureClass.CONFIGURATION
+
 
 class StoreError(Exception):
     """The store took none or only some of a batch. Writing the batch again is always safe."""
@@ -45,9 +51,3 @@ class StoreError(Exception):
     def __init__(self, message: str, cause: Cause = Cause.STORE_UNAVAILABLE) -> None:
         super().__init__(message)
         self.problem = Problem(cause, message)
-
-    @property
-    def failure_class(self) -> FailureClass:
-        if self.problem.reason is Cause.STORE_UNAVAILABLE:
-            return FailureClass.UNAVAILABLE
-        return FailureClass.CONFIGURATION

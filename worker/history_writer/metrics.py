@@ -16,6 +16,7 @@ OLDEST_UNSTORED = "vehicle_history_oldest_unstored_age_seconds"
 BACKOFF_LEVEL = "vehicle_history_backoff_level"
 WRITE_ERRORS = "vehicle_history_write_errors_total"
 DEAD_LETTERS = "vehicle_history_dead_letters_total"
+FRAMES = "vehicle_history_frames_total"
 LOCATIONS = "vehicle_history_locations_total"
 NO_FIX = "vehicle_history_no_fix_total"
 LAG = "vehicle_history_kafka_lag"
@@ -67,6 +68,7 @@ class Metrics:
         self.backoff_level = gauge(BACKOFF_LEVEL, "Store failures in a row; 0 when it is well.")
         self.write_errors = counter(WRITE_ERRORS, "Failed writes and checks, by class.", "class")
         self.dead_letters = counter(DEAD_LETTERS, "Dead letters written, by reason.", "reason")
+        self.frames = counter(FRAMES, "Raw frame rows stored.")
         self.locations = counter(LOCATIONS, "Location rows stored.")
         self.no_fix = counter(NO_FIX, "Positions left out as flagged invalid or 0,0.")
         self.lag = gauge(
@@ -87,6 +89,15 @@ class Metrics:
                 collector.labels(status)
         for error_class in (*FailureClass, BAD_ROW):
             self.write_errors.labels(error_class)
+
+    def value(self, name: str, **labels: str) -> float:
+        """The sum of the series that have a name and these labels."""
+        return sum(
+            sample.value
+            for family in self.registry.collect()
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, registry=self.registry)

@@ -1,5 +1,6 @@
 """Every setting of the worker, described once. The reference page and the CRD derive from here."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -272,6 +273,12 @@ def _secret(value: SecretStr | None, file: Path | None) -> Secret | None:
 
 
 _Section = TypeVar("_Section", bound=Section)
+
+
+def is_set(section: type[Section]) -> bool:
+    """Whether the environment has any of a section's variables."""
+    prefix = section.model_config["env_prefix"]
+    return any(os.environ.get(prefix + name.upper()) for name in section.model_fields)
 
 
 def load(section: type[_Section], **overrides: Any) -> _Section:

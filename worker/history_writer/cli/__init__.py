@@ -1,0 +1,42 @@
+"""The `history-writer` command. Each command imports what it needs when it runs."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from history_writer.cli import ingest, run
+from history_writer.errors import StoreError, UserError
+
+app = typer.Typer(
+    help="Stores vehicle telemetry from Kafka or NSQ in TDengine. Settings are variables: "
+    "see docs/configuration.md.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they show variables, which may be passwords
+)
+app.command()(run.run)
+app.command()(ingest.ingest)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(version("history-writer"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, StoreError) as error:
+        sys.exit(f"history-writer: {error}")

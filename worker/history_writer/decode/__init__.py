@@ -1,0 +1,1 @@
+"""Message bytes to frames and locations. Nothing here does I/O."""

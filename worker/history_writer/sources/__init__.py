@@ -1,0 +1,1 @@
+"""The places that messages come from."""

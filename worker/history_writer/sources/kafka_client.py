@@ -1,0 +1,73 @@
+"""How to reach Kafka, and what its failures mean to the user."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from aiokafka import errors
+
+from history_writer.errors import Cause, Problem, UserError
+from history_writer.settings import KafkaSettings
+from history_writer.sources.base import tls_context
+
+KAFKA_FAILURES = (errors.KafkaError, OSError, UserError)
+_FORBIDDEN = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
+
+
+def connection_options(settings: KafkaSettings) -> dict[str, Any]:
+    """Arguments for any aiokafka client. Secrets are read anew each time."""
+    options: dict[str, Any] = {
+        "bootstrap_servers": settings.brokers,
+        "client_id": "history-writer",
+        "ssl_context": tls_context(settings),
+        "security_protocol": "SSL" if settings.uses_tls else "PLAINTEXT",
+    }
+    if secret := settings.sasl_secret:
+        options |= {
+            "security_protocol": f"SASL_{options['security_protocol']}",
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.sasl_username,
+            "sasl_plain_password": secret.read(),
+        }
+    return options
+
+
+@contextmanager
+def naming_the_cause() -> Iterator[None]:
+    """aiokafka only logs why it could not reach any broker. This puts that in the error."""
+    causes: list[object] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        causes.extend(item for item in arguments if isinstance(item, Exception))
+        return False
+
+    logger = logging.getLogger("aiokafka")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    logger.addFilter(note)
+    try:
+        yield
+    except errors.KafkaConnectionError as error:
+        raise (causes[-1] if causes else error) from None  # type: ignore[misc]
+    finally:
+        logger.removeFilter(note)
+        logger.setLevel(level)
+
+
+def diagnose(error: Exception) -> Problem:
+    text = str(error) or type(error).__name__
+    if isinstance(error, UserError):
+        return Problem(Cause.SOURCE_MISCONFIGURED, text)
+    if isinstance(error, _FORBIDDEN):
+        remedy = "allow the user to read and describe its topics and its group"
+        return Problem(Cause.SOURCE_MISCONFIGURED, f"Kafka says {text}: {remedy}")
+    if "SASL" in text.upper():
+        remedy = "check KAFKA_SASL_MECHANISM, KAFKA_SASL_USERNAME and KAFKA_SASL_PASSWORD"
+        return Problem(Cause.SOURCE_MISCONFIGURED, f"Kafka says {text}: {remedy}")
+    if "CERTIFICATE" in text.upper():
+        remedy = "check KAFKA_TLS_CA_FILE and the names in KAFKA_BROKERS"
+        return Problem(Cause.SOURCE_MISCONFIGURED, f"TLS to Kafka failed: {text}: {remedy}")
+    remedy = "check KAFKA_BROKERS, and whether the listener needs TLS or SASL"
+    return Problem(Cause.SOURCE_UNAVAILABLE, f"Kafka is unavailable: {text}: {remedy}")

@@ -1,0 +1,1 @@
+"""The places that rows are written to and read from."""

@@ -1,0 +1,1 @@
+"""The tables, as data, and how decoded frames become their rows. Nothing here does I/O."""
