@@ -4,11 +4,12 @@ import asyncio
 import logging
 import sys
 
-import structlog
 import typer
 
 from history_operator.settings import OperatorSettings
+from history_operator.simulation.command import simulate
 from history_writer.errors import UserError
+from history_writer.logs import configure_logs
 from history_writer.settings import load
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -26,23 +27,18 @@ def run() -> None:
     # kopf and the Kubernetes client take seconds to import, and only this command needs them.
     from history_operator.controller.process import Operator
 
-    _log_json(settings.log_level)
+    configure_logs(settings.log_level)
+    logging.getLogger("history_operator").setLevel(settings.log_level.upper())
+    # Its one warning is that kopf leaves the signals alone, which is intended.
+    logging.getLogger("kopf._core.reactor.running").setLevel(logging.ERROR)
     asyncio.run(Operator(settings).run())
 
 
-def _log_json(level: str) -> None:
-    stamps = [structlog.stdlib.add_log_level, structlog.processors.TimeStamper("iso")]
-    render = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
-    structlog.configure(
-        [*stamps, *render],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
-    logging.basicConfig(level=logging.WARNING)
+app.command()(simulate)
 
 
 def main() -> None:
     try:
         app()
     except UserError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"history-operator: {error}")

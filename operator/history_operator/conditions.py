@@ -80,14 +80,14 @@ def describe(seen: Observation, previous: Status, now: float) -> Status:
     )
 
 
-def _complaint(seen: Observation) -> Finding | None:
-    return next(filter(None, (worker.complaint for worker in seen.staying)), None)
+def _complaint(workers: list[Worker]) -> Finding | None:
+    return next(filter(None, (worker.complaint for worker in workers)), None)
 
 
 def _fault(seen: Observation) -> Finding | None:
     """The first thing that somebody should look at."""
     obstacle = next(filter(None, (worker.obstacle for worker in seen.staying)), None)
-    if fault := seen.refusal or _complaint(seen) or obstacle:
+    if fault := seen.refusal or _complaint(seen.staying) or obstacle:
         return fault
     for each in (seen.deployment or {}).get("status", {}).get("conditions", ()):
         if (each["type"], each["status"]) in (("ReplicaFailure", "True"), ("Progressing", "False")):
@@ -104,9 +104,12 @@ def _fault(seen: Observation) -> Finding | None:
 
 
 def _ready(seen: Observation, fault: Finding | None) -> tuple[bool, Finding]:
-    """Ready means able to write: some worker can, and none that runs says that it cannot."""
+    """Ready means able to write: some worker can, and none that holds partitions cannot.
+
+    After a bad edit the new pods take no partitions and the old ones write on, so it still holds.
+    """
     count = f"{seen.ready_workers} of {seen.wanted_workers} workers can read and write."
-    if complaint := _complaint(seen):
+    if complaint := _complaint([worker for worker in seen.staying if worker.holds_partitions]):
         return False, complaint
     if seen.ready_workers:
         return True, Finding("WorkersReady", count)

@@ -53,6 +53,10 @@ class Worker:
         return _condition(self.pod, "Ready").get("status") == "True"
 
     @property
+    def holds_partitions(self) -> bool:
+        return bool(self.answer.readings and self.answer.readings.assigned_partitions)
+
+    @property
     def sample(self) -> PodSample:
         return PodSample(
             uid=self.pod["metadata"]["uid"],

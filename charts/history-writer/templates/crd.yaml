@@ -833,6 +833,32 @@ spec:
                         size:
                           description: The size that failed.
                           type: integer
+                        reason:
+                          description: Why it failed last.
+                          type: string
+                          enum:
+                          - Started
+                          - StageChanged
+                          - StepsChanged
+                          - WorkersCrashed
+                          - WorkersUnready
+                          - WriteTimeouts
+                          - LatencyOverBound
+                          - RowLatencyRose
+                          - NoGain
+                          - Backlog
+                          - NoBacklog
+                          - AtCeiling
+                          - CoolingDown
+                          - Paused
+                          - NoWorkers
+                          - StoreUnavailable
+                          - MetricsMissing
+                          - TooFewSamples
+                          - Rebalancing
+                          - StepNotDelivered
+                          - NotComparable
+                          - Resumed
                         failures:
                           description: Failures in a row. Each doubles the wait, up to a cap.
                           type: integer
@@ -842,6 +868,7 @@ spec:
                           format: date-time
                       required:
                       - size
+                      - reason
                       - failures
                       - until
                   history:

@@ -8,8 +8,6 @@ from functools import partial
 from typing import Any
 
 import structlog
-from aiohttp import web
-from prometheus_client.aiohttp import make_aiohttp_handler
 
 from history_operator.controller import metrics
 from history_operator.controller.api import Api, load_configuration
@@ -19,7 +17,8 @@ from history_operator.controller.supervisor import Supervisor
 from history_operator.controller.watches import Watches
 from history_operator.settings import OperatorSettings
 from history_writer.errors import UserError
-from history_writer.settings import split_address
+from history_writer.logs import Seldom
+from history_writer.probes import serve_probes
 
 log = structlog.get_logger()
 
@@ -37,21 +36,22 @@ class Operator:
         self._lease = Lease(connect(read_timeout=margin, threads=2), settings)
         self._api = connect(read_timeout=15, threads=_API_THREADS, may_write=self._may_write)
         self._watches: Watches | None = None
+        self._seldom = Seldom()
         metrics.LEADER.set_function(lambda: self._lease.is_held)
 
     async def run(self) -> None:
         """Return after SIGTERM or SIGINT. Raise if the Lease is lost."""
-        server = await self._serve()
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        try:
+        # A standby is ready too, or a rolling update would wait for it for ever.
+        async with serve_probes(
+            self._settings.address, metrics.REGISTRY, self._is_healthy, problem=lambda: None
+        ):
             log.info("waiting for the Lease", lease=self._settings.lease_name)
             await _first_of(stop.wait(), self._lease.acquire())
             if not stop.is_set():
                 await self._lead(stop)
-        finally:
-            await server.cleanup()
 
     async def _lead(self, stop: asyncio.Event) -> None:
         log.info("leading", namespace=self._settings.watch_namespace or "all")
@@ -80,25 +80,14 @@ class Operator:
         metrics.WRITES.labels(kind).inc()
         return True
 
-    async def _serve(self) -> web.AppRunner:
-        app = web.Application()
-        app.router.add_get("/metrics", make_aiohttp_handler(metrics.REGISTRY))
-        app.router.add_get("/healthz", self._health)
-        app.router.add_get("/readyz", self._health)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, *split_address(self._settings.address)).start()
-        except OSError as error:
-            raise UserError(f"cannot listen on {self._settings.address}: {error}") from None
-        return runner
-
-    async def _health(self, _: web.Request) -> web.Response:
+    def _is_healthy(self) -> bool:
         problem = self._watches.problem if self._watches else None
         silence = time.monotonic() - self._lease.last_contact
         if silence > self._settings.stale_seconds:
             problem = f"the Lease has been out of reach for {silence:.0f} s"
-        return web.Response(status=503 if problem else 200, text=problem or "ok")
+        if problem and self._seldom("unhealthy"):
+            log.error("failing the liveness probe", problem=problem)
+        return not problem
 
 
 async def _first_of(*jobs: Coroutine[Any, Any, object]) -> None:

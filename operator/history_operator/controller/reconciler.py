@@ -108,7 +108,7 @@ class Reconciler:
             await self._record(writer, replace(seen, refusal=spec))
             return
 
-        self._poll_seconds = min(self._settings.poll_seconds, spec.policy.interval_s / 3)
+        self._poll_seconds = min(self._settings.poll_seconds, spec.policy.sample_every_s)
         samples = [worker.sample for worker in workers]
         outcome = advance(spec.policy, seen.rollout, self._memory, samples, time.time())
         if outcome.state != seen.rollout:

@@ -12,10 +12,13 @@ from history_operator.resource.fields import Json
 from history_operator.rollout import Readings
 from history_operator.workers import Answer, Finding, container_status
 from history_writer.errors import Cause
+from history_writer.metrics import READY
 from history_writer.settings import METRICS_PORT, MIB
 
 TIMEOUT_SECONDS = 3
 MAX_BYTES = 2 * MIB
+# Spares a second request for most pods.
+_SAYS_READY = f"\n{READY} 1.0\n"
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -34,12 +37,12 @@ async def scrape(session: aiohttp.ClientSession, pod: Json, port: int = METRICS_
     if not address or "running" not in container_status(pod).get("state", {}):
         return Answer(time.time())
     root = URL.build(scheme="http", host=address, port=port)
-    verdict, exposition = await asyncio.gather(
-        _fetch(session, root / "readyz"), _fetch(session, root / "metrics")
-    )
-    readings = Readings.parse(exposition)
+    exposition = await _fetch(session, root / "metrics")
+    scraped_at, readings = time.time(), Readings.parse(exposition)
     metrics.SCRAPES.labels("success" if readings else "error").inc()
-    return Answer(time.time(), *_readiness(verdict), readings)
+    if _SAYS_READY in exposition:
+        return Answer(scraped_at, ready=True, readings=readings)
+    return Answer(scraped_at, *_readiness(await _fetch(session, root / "readyz")), readings)
 
 
 async def _fetch(session: aiohttp.ClientSession, url: URL) -> str:

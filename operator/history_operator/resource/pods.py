@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from history_operator.resource.fields import DNS_NAME, Model, matching, rules
 
@@ -10,6 +10,8 @@ _LABEL_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
 Quantity = Annotated[
     str | int,
+    # Helm values may say `cpu: 0.5`.
+    BeforeValidator(lambda amount: str(amount) if isinstance(amount, float) else amount),
     WithJsonSchema(
         {
             "x-kubernetes-int-or-string": True,

@@ -21,6 +21,7 @@ from history_operator.resource.pods import Labels, OpenObject, Resources, Tolera
 from history_operator.resource.source import MAX_TOPICS, Source
 from history_operator.rollout import Policy, Stage
 from history_writer.errors import UserError
+from history_writer.mapping import parse_mapping
 from history_writer.settings import (
     DATABASE_PATTERN,
     MAX_BATCH_SIZE,
@@ -185,12 +186,7 @@ def parse_spec(document: Json) -> Spec:
     except ValidationError as error:
         raise UserError("; ".join(map(_explain, error.errors()))) from None
     if spec.mapping is not None:
-        from history_writer.mapping import parse_mapping
-
-        try:
-            parse_mapping(spec.mapping)
-        except UserError as error:
-            raise UserError(f"spec.mapping: {error}") from None
+        parse_mapping(spec.mapping)
     return spec
 
 
