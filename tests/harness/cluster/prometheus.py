@@ -14,38 +14,40 @@ def promtool(*arguments):
     return run_quietly(debian_program("promtool", "prometheus"), *arguments)
 
 
-def scrape_job(pod_monitor, kubeconfig):
-    """The job that the Prometheus Operator would make of the fields that the chart sets."""
+def scrape_job(pod_monitor, pods):
+    """The job that the Prometheus Operator would make of the fields that the chart sets.
+
+    Debian builds Prometheus without Kubernetes discovery, so the targets are listed.
+    """
     metadata, spec = pod_monitor["metadata"], pod_monitor["spec"]
     [endpoint] = spec["podMetricsEndpoints"]
     namespaces = spec.get("namespaceSelector", {"matchNames": [metadata["namespace"]]})
-    labels = spec["selector"]["matchLabels"]
-    wanted = {f"pod_label_{re.sub(r'[^a-zA-Z0-9]', '_', k)}": v for k, v in labels.items()}
-    wanted["pod_container_port_name"] = endpoint["port"]
-    steps = [
-        *({"action": "keep", "source_labels": [_meta(k)], "regex": v} for k, v in wanted.items()),
-        {"source_labels": [_meta("namespace")], "target_label": "namespace"},
-        {"source_labels": [_meta("pod_name")], "target_label": "pod"},
-        *(
-            {re.sub("[A-Z]", r"_\g<0>", key).lower(): value for key, value in step.items()}
-            for step in endpoint.get("relabelings", [])
-        ),
+    targets = [
+        {"targets": [f"{pod['status']['podIP']}:{port['containerPort']}"], "labels": _labels(pod)}
+        for pod in pods
+        if namespaces.get("any") or pod["metadata"]["namespace"] in namespaces["matchNames"]
+        if spec["selector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+        for port in pod["spec"]["containers"][0]["ports"]
+        if port["name"] == endpoint["port"]
     ]
-    discovery = {
-        "role": "pod",
-        "kubeconfig_file": str(kubeconfig),
-        "namespaces": {"names": namespaces.get("matchNames", [])},
-    }
     return {
         "job_name": f"{metadata['namespace']}/{metadata['name']}",
         "scrape_interval": endpoint["interval"],
-        "kubernetes_sd_configs": [discovery],
-        "relabel_configs": steps,
+        "static_configs": targets,
+        "relabel_configs": [
+            {re.sub("[A-Z]", r"_\g<0>", key).lower(): value for key, value in step.items()}
+            for step in endpoint.get("relabelings", [])
+        ],
     }
 
 
-def _meta(name):
-    return f"__meta_kubernetes_{name}"
+def _labels(pod):
+    metadata = pod["metadata"]
+    discovered = {
+        "__meta_kubernetes_pod_label_" + re.sub(r"\W", "_", name): value
+        for name, value in metadata["labels"].items()
+    }
+    return discovered | {"namespace": metadata["namespace"], "pod": metadata["name"]}
 
 
 class Prometheus(Process):
