@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint cluster-demo chaos bench lock
+.PHONY: demo test test-slow lint cluster-demo chaos bench generate lock
 
 demo: .venv/.installed
 	$(BIN)/history-writer demo
@@ -26,6 +26,9 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+generate: .venv/.installed
+	$(BIN)/python -m history_operator.resource
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \

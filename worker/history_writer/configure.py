@@ -22,7 +22,13 @@ def reading_of(history: HistorySettings) -> Reading:
     return Reading(mapping, history.format, dict(history.topic_formats), history.timezone)
 
 
-def store_of(history: HistorySettings, sqlite: Path | None) -> StoreConfig:
+def store_and_reading(sqlite: Path | None) -> tuple[StoreConfig, Reading]:
+    history = load(HistorySettings)
+    return store_of(history, sqlite), reading_of(history)
+
+
+def store_of(history: HistorySettings, sqlite: Path | None, read_seconds: int = 600) -> StoreConfig:
+    """`read_seconds` is the client's own timeout. A worker enforces a shorter one."""
     if sqlite:
         return SqliteConfig(str(sqlite.absolute()))
     if not is_set(TDengineSettings):
@@ -30,7 +36,16 @@ def store_of(history: HistorySettings, sqlite: Path | None) -> StoreConfig:
     tdengine = load(TDengineSettings)
     tdengine.secret.read()  # a file that is missing stops the start
     fields = tdengine.model_dump(exclude={"password", "password_file"})
-    return TDengineConfig(**fields, password=tdengine.secret, max_sql_bytes=history.max_sql_bytes)
+    return TDengineConfig(
+        **fields,
+        password=tdengine.secret,
+        max_sql_bytes=history.max_sql_bytes,
+        read_timeout_seconds=read_seconds,
+    )
+
+
+def has_broker() -> bool:
+    return is_set(KafkaSettings) or is_set(NsqSettings)
 
 
 def broker_settings(history: HistorySettings, **overrides: str) -> KafkaSettings | NsqSettings:

@@ -39,9 +39,7 @@ async def serve_probes(
         try:
             await web.TCPSite(runner, *split_address(address)).start()
         except OSError as error:
-            raise UserError(
-                f"cannot listen on {address}: {error.strerror}; set HISTORY_METRICS_ADDRESS"
-            ) from None
+            raise UserError(f"cannot serve metrics on {address}: {error.strerror}") from None
         yield
     finally:
         await runner.cleanup()

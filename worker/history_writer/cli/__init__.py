@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from history_writer.cli import ingest, run
+from history_writer.cli import check, dead_letters, demo, ingest, run, show, simulate
+from history_writer.cli.output import printable
 from history_writer.errors import StoreError, UserError
 
 app = typer.Typer(
@@ -16,8 +17,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they show variables, which may be passwords
 )
-app.command()(run.run)
-app.command()(ingest.ingest)
+for command in (run.run, demo.demo, ingest.ingest, show.show, check.check, simulate.simulate):
+    app.command()(command)
+app.add_typer(dead_letters.app, name="dead-letters")
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,6 +39,8 @@ def _options(
 
 def main() -> None:
     try:
+        if any(argument != argument.encode(errors="replace").decode() for argument in sys.argv[1:]):
+            raise UserError("an argument is not UTF-8 text")
         app()
     except (UserError, StoreError) as error:
-        sys.exit(f"history-writer: {error}")
+        sys.exit(f"history-writer: {printable(error)}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from history_writer.cli.options import AsJson, Sqlite, Topic
+from history_writer.cli.output import print_counts, print_json
 from history_writer.errors import UserError
 
 
@@ -24,7 +25,6 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Store files of messages, one on each line. Storing a file twice adds nothing."""
-    from history_writer.cli.output import print_json
     from history_writer.ingestion import ingest_files
     from history_writer.worker import run_loop
 
@@ -32,13 +32,12 @@ def ingest(
     if as_json:
         print_json(summary)
     else:
-        typer.echo(
+        print_counts(
             f"{summary.messages:,} messages: {summary.frames:,} frames, "
             f"{summary.locations:,} locations, {summary.no_fix:,} without a fix, "
-            f"{sum(summary.dead_letters.values()):,} dead letters"
+            f"{sum(summary.dead_letters.values()):,} dead letters",
+            summary.dead_letters,
         )
-        for reason, count in summary.dead_letters.items():
-            typer.echo(f"  {count:,} {reason}")
     if summary.messages and not summary.frames:
         raise UserError(
             "no line was a frame; the input must be UTF-8, one JSON object on each line"

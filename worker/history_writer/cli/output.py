@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import json
@@ -16,6 +17,10 @@ def print_json(value: Any) -> None:
 def printable(value: Any) -> str:
     """Control characters are spelt out, so that a message cannot drive the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))
+
+
+def print_counts(headline: str, counts: Mapping[str, int]) -> None:
+    print(headline, *(f"  {count:,} {name}" for name, count in counts.items()), sep="\n")
 
 
 def print_record(title: str, record: dict[str, Any]) -> None:

@@ -1,10 +1,14 @@
 """What a source does. Batching, failure classes and backoff are the pipeline's."""
 
 import ssl
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from history_writer.errors import Problem, UserError
 from history_writer.settings import TlsSection
+
+# Publishes (vehicle id, message) pairs to a topic, and returns when the broker has them.
+Publish = Callable[[str, Sequence[tuple[str, bytes]]], Awaitable[None]]
 
 
 class Source(Protocol):

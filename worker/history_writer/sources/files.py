@@ -18,7 +18,7 @@ _BLANK = b" \t\r\xef\xbb\xbf"  # with the byte-order mark
 
 def read_lines(path: Path, topic: str) -> Iterator[tuple[Messages, int]]:
     """The lines that are not blank, a block at a time, with the bytes that each block took."""
-    origin = str(path).encode(errors="replace").decode()
+    origin = str(path)
     try:
         with open(0 if path == STANDARD_INPUT else path, "rb") as file:  # noqa: PTH123
             first = 1

@@ -11,8 +11,8 @@ from history_writer.tables.planner import Catalog
 from history_writer.tables.rows import Rows
 from history_writer.tables.schema import Column, Table
 
-# A column, an operator, and a value: a list for IN, and None for IS.
-Condition = tuple[Column, Literal["=", ">=", "<=", "IN", "IS"], Any]
+# A column, an operator, and a value or, for IN, a list.
+Condition = tuple[Column, Literal["=", ">=", "<=", "IN"], Any]
 
 
 class RowsRefusedError(Exception):

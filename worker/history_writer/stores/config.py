@@ -18,7 +18,7 @@ class TDengineConfig(Struct, frozen=True, tag=True):
     vgroups: int
     cache_model: str
     max_sql_bytes: int
-    read_timeout_seconds: int = 300
+    read_timeout_seconds: int
 
     def make(self, before_statement: Callable[[], None] = lambda: None) -> Store:
         # The client is large, and only writers need it.

@@ -39,9 +39,9 @@ class Target:
     tags: tuple[Slot, ...]
     namer: ChildNamer
 
-    def column_of(self, field: str) -> str | None:
+    def column_of(self, field: str) -> Column | None:
         slots = (*self.tags, *self.columns)
-        return next((slot.column.name for slot in slots if slot.field == field), None)
+        return next((slot.column for slot in slots if slot.field == field), None)
 
 
 def table_for(role: Role, mapped: TableMapping) -> Table:

@@ -53,9 +53,9 @@ class Plan:
 class Planner:
     def __init__(self, reading: Reading, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._reading = reading
+        self.reading = reading
         zone = ZoneInfo(reading.timezone) if reading.timezone else None
-        time = Time(catalog.ticks_per_second, zone)
+        self.time = time = Time(catalog.ticks_per_second, zone)
         self.targets = bind(reading.mapping, catalog.tables, time)
         self._decoders = {
             name: FrameDecoder(FORMATS[name], reading.mapping, time)
@@ -88,7 +88,7 @@ class Planner:
         return plan
 
     def _by_format(self, batch: Batch, indexes: Sequence[int]) -> dict[str, Sequence[int]]:
-        formats, usual = self._reading.topic_formats, self._reading.format
+        formats, usual = self.reading.topic_formats, self.reading.format
         if not formats:
             return {usual: indexes} if indexes else {}
         groups = defaultdict(list)

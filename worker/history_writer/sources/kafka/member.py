@@ -10,13 +10,18 @@ from typing import Any
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
-from history_writer.errors import Cause, Problem, UserError
+from history_writer.errors import Problem, UserError
 from history_writer.messages import Messages
 from history_writer.metrics import Metrics
 from history_writer.pipeline.dispatcher import Pipeline
 from history_writer.settings import MIB, KafkaSettings
-from history_writer.sources.kafka_client import connection_options, diagnose, naming_the_cause
-from history_writer.sources.offsets import OffsetLedger
+from history_writer.sources.kafka.client import (
+    connection_options,
+    diagnose,
+    missing_topic,
+    naming_the_cause,
+)
+from history_writer.sources.kafka.offsets import OffsetLedger
 
 log = structlog.get_logger()
 
@@ -249,6 +254,5 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def _missing_topic(self) -> Problem | None:
         for topic in self._settings.topics:
             if not self._consumer.partitions_for_topic(topic):
-                message = f"the topic {topic} does not exist; create it, or check KAFKA_TOPICS"
-                return Problem(Cause.SOURCE_MISCONFIGURED, message)
+                return missing_topic(topic)
         return None

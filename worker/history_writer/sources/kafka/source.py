@@ -11,8 +11,8 @@ from history_writer.metrics import Metrics
 from history_writer.pipeline.backoff import Backoff
 from history_writer.pipeline.dispatcher import Pipeline
 from history_writer.settings import KafkaSettings
-from history_writer.sources.kafka_client import KAFKA_FAILURES, connection_options, diagnose
-from history_writer.sources.kafka_member import Member, StalledError
+from history_writer.sources.kafka.client import KAFKA_FAILURES, connection_options, diagnose
+from history_writer.sources.kafka.member import Member, StalledError
 
 log = structlog.get_logger()
 _JOINING = Problem(Cause.STARTING, "joining the consumer group")

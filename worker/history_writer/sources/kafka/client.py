@@ -56,6 +56,11 @@ def naming_the_cause() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def missing_topic(topic: str) -> Problem:
+    remedy = "create it, let the user describe it, or check KAFKA_TOPICS"
+    return Problem(Cause.SOURCE_MISCONFIGURED, f"the topic {topic} is not there: {remedy}")
+
+
 def diagnose(error: Exception) -> Problem:
     text = str(error) or type(error).__name__
     if isinstance(error, UserError):
