@@ -2,10 +2,12 @@
 
 import logging
 import uuid
+from contextlib import closing
 from functools import cached_property
 from typing import NamedTuple
 
 from confluent_kafka import (
+    Consumer,
     ConsumerGroupState,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
@@ -104,6 +106,23 @@ class KafkaClient:
         if transaction:
             getattr(producer, f"{transaction}_transaction")(DEADLINE_S)
 
+    def read(self, topic):
+        """Every message that the topic holds now, outside any group."""
+        config = {"group.id": "unused", "enable.auto.commit": False, "enable.partition.eof": True}
+        with closing(Consumer(self._client_config() | config)) as consumer:
+            unfinished = self.start_offsets(topic)
+            consumer.assign(_positions(topic, unfinished))
+            messages = []
+            while unfinished:
+                if (each := consumer.poll(DEADLINE_S)) is None:
+                    raise TimeoutError(f"could not read {topic} to its end")
+                if not each.error():
+                    stamp = each.timestamp()[1]
+                    messages.append(Message(each.value(), each.key(), each.partition(), stamp))
+                elif each.error().code() == KafkaError._PARTITION_EOF:
+                    unfinished.pop(each.partition(), None)
+        return messages
+
     def partitions(self, topic):
         return sorted(self._admin.list_topics(topic, DEADLINE_S).topics[topic].partitions)
 
@@ -188,6 +207,15 @@ class Kafka(KafkaBroker, KafkaClient):
         # After a restart, a client that knew the old coordinator waits for it until it times out.
         vars(self).pop("_admin", None)
         return super().start()
+
+    def last_codec(self, topic, partition=0):
+        """The codec of the newest batch on disk. A producer may decline to compress, silently."""
+        log = max((self.directory / "data" / f"{topic}-{partition}").glob("*.log")).read_bytes()
+        start = 0
+        while (end := start + 12 + int.from_bytes(log[start + 8 : start + 12])) < len(log):
+            start = end
+        attributes = log[start + 22]
+        return ("none", "gzip", "snappy", "lz4", "zstd")[attributes & 0b111]
 
     def rebalances(self, group):
         """How many rebalances of `group` the broker has begun since it last started."""
