@@ -4,13 +4,14 @@ import itertools
 import json
 import os
 import shutil
+import socket
 import ssl
 import struct
 import tempfile
 import threading
 import urllib.request
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -46,11 +47,19 @@ def fresh_topic():
     return f"frames-{uuid.uuid4().hex[:12]}"
 
 
+def _adjacent_ports():
+    """As with NSQ's defaults, on which the worker relies to find a direct nsqd's HTTP port."""
+    while True:
+        port = free_port()
+        with suppress(OSError), socket.create_server((LOOPBACK, port + 1)):
+            return port, port + 1
+
+
 class _Daemon:
     """Keeps its ports across `stop` or `kill` and the next `start`. Use it in a `with`."""
 
     def __init__(self, name, **options):
-        self.tcp_port, self.http_port = free_port(), free_port()
+        self.tcp_port, self.http_port = _adjacent_ports()
         self.address = f"{LOOPBACK}:{self.tcp_port}"
         self.http_address = f"{LOOPBACK}:{self.http_port}"
         self.process = None
@@ -228,8 +237,7 @@ class Nsq:
         if self.lookupds:
             servers = {"NSQ_LOOKUPD": ",".join(each.http_address for each in self.lookupds)}
         else:
-            direct = (f"{node.address}/{node.http_port}" for node in self.nodes)
-            servers = {"NSQ_NSQD": ",".join(direct)}
+            servers = {"NSQ_NSQD": ",".join(node.address for node in self.nodes)}
         return servers | {"NSQ_TOPICS": topic, "NSQ_CHANNEL": channel}
 
     def create_topic(self, name=None, channel=CHANNEL):

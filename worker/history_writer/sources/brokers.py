@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 
-from history_writer.errors import UserError
 from history_writer.findings import Finding
 from history_writer.metrics import Metrics
 from history_writer.pipeline.dispatcher import Pipeline
@@ -15,7 +14,9 @@ Broker = KafkaSettings | NsqSettings
 
 def open_source(settings: Broker, consumers: int, pipeline: Pipeline, metrics: Metrics) -> Source:
     if isinstance(settings, NsqSettings):
-        raise UserError("NSQ is not supported yet")
+        from history_writer.sources.nsq.source import NsqSource
+
+        return NsqSource(settings, pipeline, metrics)
     from history_writer.sources.kafka.source import KafkaSource
 
     return KafkaSource(settings, consumers, pipeline, metrics)
@@ -23,7 +24,9 @@ def open_source(settings: Broker, consumers: int, pipeline: Pipeline, metrics: M
 
 def open_publisher(settings: Broker) -> AbstractAsyncContextManager[Publish]:
     if isinstance(settings, NsqSettings):
-        raise UserError("NSQ is not supported yet")
+        from history_writer.sources.nsq.publisher import nsq_publisher
+
+        return nsq_publisher(settings)
     from history_writer.sources.kafka.publisher import kafka_publisher
 
     return kafka_publisher(settings)
@@ -31,7 +34,9 @@ def open_publisher(settings: Broker) -> AbstractAsyncContextManager[Publish]:
 
 def check_broker(settings: Broker) -> AsyncIterator[Finding]:
     if isinstance(settings, NsqSettings):
-        raise UserError("NSQ is not supported yet")
+        from history_writer.sources.nsq.check import check_nsq
+
+        return check_nsq(settings)
     from history_writer.sources.kafka.check import check_kafka
 
     return check_kafka(settings)

@@ -1,0 +1,1 @@
+"""NSQ as a source. docs/nsq.md says why the client is not pynsq."""
