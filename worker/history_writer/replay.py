@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from history_writer.archive import Letter
 from history_writer.errors import StoreError
@@ -19,40 +19,36 @@ _BATCH_BYTES = 2 * 1024 * 1024
 
 
 class Replayed(Struct):
-    replayed: int = 0
-    still_failing: Counter[str] = field(default_factory=Counter)  # by today's reason
+    replayed: int
+    still_failing: Counter[str]  # by today's reason
 
 
 def replay(letters: Iterable[Letter], store: Store, planner: Planner) -> Replayed:
     """A letter that fails again stays as it is, and gets no second one."""
     writer = BatchWriter(store, planner.reading, writes_letters=False)
-    result = Replayed()
-    for group in _grouped(letters, result):
+    verdicts: dict[int, str | None] = {}  # by key, as a letter may be there twice
+    for group in _grouped(letters):
+        verdicts |= {letter["message_key"]: "incomplete" for letter in group}
+        group = [letter for letter in group if letter.payload is not None]
         batch = Batch.of(map(_message, group))
-        batch.pinned = {
-            n: letter["frame_ts"] for n, letter in enumerate(group) if letter["frame_ts"]
-        }
+        batch.pinned = {n: each["frame_ts"] for n, each in enumerate(group) if each["frame_ts"]}
         outcome = writer.write(batch, _BATCH_LETTERS)
         if outcome.problem:
             raise StoreError(outcome.problem.message, outcome.problem.reason)
-        result.still_failing.update(rejection.reason.value for rejection in outcome.rejections)
-        failed = {rejection.index for rejection in outcome.rejections}
-        passed = [letter for index, letter in enumerate(group) if index not in failed]
-        if passed:
+        failed = {rejection.index: rejection.reason.value for rejection in outcome.rejections}
+        if passed := [letter for n, letter in enumerate(group) if n not in failed]:
             store.insert([_marks(passed, planner)])
-            result.replayed += len(passed)
-    return result
+        verdicts |= {letter["message_key"]: failed.get(n) for n, letter in enumerate(group)}
+    still_failing = Counter(filter(None, verdicts.values()))
+    return Replayed(len(verdicts) - still_failing.total(), still_failing)
 
 
-def _grouped(letters: Iterable[Letter], result: Replayed) -> Iterator[list[Letter]]:
+def _grouped(letters: Iterable[Letter]) -> Iterator[list[Letter]]:
     group: list[Letter] = []
     size = 0
     for letter in letters:
-        if letter.payload is None:
-            result.still_failing["incomplete"] += 1
-            continue
         group.append(letter)
-        size += len(letter.payload)
+        size += len(letter.payload or b"")
         if len(group) == _BATCH_LETTERS or size >= _BATCH_BYTES:
             yield group
             group, size = [], 0

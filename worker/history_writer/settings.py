@@ -204,6 +204,13 @@ class NsqSettings(TlsSection):
         [], description="HTTP addresses of nsqlookupd, as `host:port,...`."
     )
     nsqd: CommaList[Address] = Field([], description="TCP addresses of nsqd, as `host:port,...`.")
+    http_port: int | None = Field(
+        None,
+        ge=1,
+        le=65535,
+        description="HTTP port of the nsqd that are given directly, for the lag. "
+        "Unset: one above the TCP port.",
+    )
     topics: CommaList[Annotated[str, Field(pattern=NSQ_NAME_PATTERN)]] = Field(
         min_length=1, description="Topics to store, separated by commas."
     )

@@ -68,7 +68,7 @@ class Batcher:
         self._refill(sorted([*parts, *self._parts], key=attrgetter("arrived", "start")))
 
     def withdraw(self, owner: object) -> None:
-        self._refill([part for part in self._parts if part.owner is not owner])
+        self._refill([part for part in self._parts if part.owner != owner])
 
     def due(self, limits: Limits, now: float) -> Trigger | None:
         if self.count >= limits.count:
@@ -87,7 +87,7 @@ class Batcher:
             part = self._parts.popleft()
             values = part.messages.values
             taken = min(len(values), limits.count - count)
-            if size + part.size > limits.bytes:
+            if size + part.size >= limits.bytes:
                 totals = list(accumulate(map(len, values[:taken]), initial=size))
                 taken = min(taken, bisect_left(totals, limits.bytes))
             if taken < len(values):

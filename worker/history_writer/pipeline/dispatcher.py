@@ -63,7 +63,7 @@ class Pipeline:
     def withdraw(self, owner: object) -> None:
         """Forget an owner's messages, which the broker will give to someone else."""
         self._batcher.withdraw(owner)
-        if any(part.owner is owner for flight in self._flights for part in flight.parts):
+        if any(part.owner == owner for flight in self._flights for part in flight.parts):
             self._withdrawn.add(owner)
         self._notify()
 

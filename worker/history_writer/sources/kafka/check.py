@@ -48,6 +48,9 @@ async def check_kafka(settings: KafkaSettings) -> AsyncIterator[Finding]:
 
 
 async def _check_topic(consumer: Any, topic: str, subject: str) -> Finding:
+    # The consumer learns a topic's partitions only once it has a use for one of them.
+    consumer.assign([first := TopicPartition(topic, 0)])
+    await consumer.beginning_offsets([first])
     partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
     starts = await consumer.beginning_offsets(partitions)
     ends = await consumer.end_offsets(partitions)
