@@ -29,6 +29,7 @@ lint: .venv/.installed
 
 generate: .venv/.installed
 	$(BIN)/python -m history_operator.resource
+	$(BIN)/python -m tests.docs.reference
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
