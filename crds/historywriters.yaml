@@ -186,6 +186,12 @@ spec:
                             rule: self.matches(r'^(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]+):[0-9]{1,5}$')
                         maxItems: 64
                         minItems: 1
+                      httpPort:
+                        description: 'HTTP port of the nsqd that are given directly, for the lag. Unset:
+                          one above the TCP port.'
+                        type: integer
+                        maximum: 65535
+                        minimum: 1
                       topics:
                         description: Topics to store.
                         type: array

@@ -35,7 +35,7 @@ class OperatorSettings(Section):
         default_factory=socket.gethostname, description="This pod's name in the Lease and Events."
     )
     poll_seconds: float = Field(
-        5, ge=0.1, le=60, description="Longest time between two scrapes of a worker."
+        5, ge=0.1, le=5, description="Longest time between two scrapes of a worker."
     )
     stale_seconds: float = Field(
         120, ge=1, description="How long a watch or the API may be dead before `/healthz` fails."

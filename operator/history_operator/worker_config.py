@@ -138,6 +138,7 @@ def _add_nsq(result: Environment, nsq: Nsq, default_channel: str) -> None:
         NsqSettings,
         lookupd=nsq.lookupd,
         nsqd=nsq.nsqd,
+        http_port=nsq.http_port,
         topics=nsq.topics,
         channel=nsq.channel or default_channel,
         requeue_delay_ms=milliseconds(nsq.requeue_delay),

@@ -91,3 +91,30 @@ def test_ready_means_able_to_write(cluster, namespace, create, kafka, topic, dat
     assert writer.incarnations() == pods
     warnings = {event["reason"] for event in writer.events() if event["type"] == "Warning"}
     assert {"AuthenticationFailed", "SchemaMismatch", "StoreUnavailable"} <= warnings
+
+
+@pytest.mark.slow
+def test_a_bad_edit_keeps_the_old_pod_and_a_new_mapping_replaces_it(
+    cluster, namespace, create, kafka, topic, database
+):
+    writer = create()
+    traffic = Traffic.on_kafka(kafka, topic, writer.group)
+    writer.wait_for_condition("Ready", "True", "WorkersReady")
+    (first,) = writer.incarnations()
+
+    cluster.put_secret("stale", namespace, {"tdengine-password": "Wrong-pass-1"})
+    writer.edit(tdengine={"credentialsSecret": "stale"})
+    writer.wait_for_condition("Degraded", "True", "AuthenticationFailed")
+    assert writer.condition("Ready")["status"] == "True"
+    traffic.send(10)
+    traffic.wait_until_stored(database)
+    assert writer.incarnations()[first] == 0
+
+    mapping = {"fields": {"vehicle_id": "car.plate"}, "tables": {"frames": {"name": "archive"}}}
+    writer.edit(tdengine={"credentialsSecret": "tdengine"}, mapping=mapping)
+    writer.wait_for_condition("Progressing", "True", "UpdatingWorkers")
+    wait_until(lambda: writer.condition("Progressing").get("reason") != "UpdatingWorkers")
+    assert first not in writer.incarnations()
+    kafka.produce(topic, [json.dumps({"car": {"plate": "沪A12345"}}).encode()])
+    kafka.wait_until_committed(writer.group, topic)
+    assert database.column("SELECT vehicle_id FROM archive") == ["沪A12345"]

@@ -1,9 +1,11 @@
 """`Auto` on the real control plane, with real workers, real Kafka and a store that is slowed."""
 
 import time
+from functools import partial
 
 import pytest
 
+from tests.harness.nsq import Nsq
 from tests.harness.proxy import INSERT
 from tests.harness.waiting import wait_until
 from tests.operator.writer import Traffic, Writer, kafka_source, operator_metric, store
@@ -125,6 +127,24 @@ def test_it_holds_without_metrics_and_leaves_a_step_that_crashes_workers(
     assert rollback["reason"] in ("WorkersCrashed", "WorkersUnready")
     assert [each["size"] for each in writer.rollout()["cooldowns"]] == [200]
     writer.wait_for_delivery(100)
+
+
+def test_a_backlog_on_nsq_takes_it_to_500(database, cost, create):
+    with Nsq(nodes=2) as nsq:
+        topic = nsq.create_topic(channel=None)
+        lookupd = [each.http_address for each in nsq.lookupds]
+        writer = create({"nsq": {"lookupd": lookupd, "topics": [topic]}}, workers=2)
+        traffic = Traffic(partial(nsq.publish, topic), partial(nsq.lag, topic, writer.group))
+        writer.wait_for_status(readyWorkers=2)
+        pods = writer.incarnations()
+        with traffic:
+            writer.wait_for_delivery(500)
+            cost.release()
+        traffic.wait_until_stored(database)
+    assert sizes(writer) == [100, 200, 350, 500]
+    assert writer.incarnations() == pods
+    # Both workers see both channels, and their depth is still counted once.
+    assert all(step["figures"]["lag"] < 1.25 * traffic.backlog for step in writer.moves()[1:])
 
 
 @pytest.mark.slow

@@ -35,6 +35,7 @@ KAFKA = {
 NSQ = {
     "lookupd": ["a:1"],
     "nsqd": ["b:2"],
+    "httpPort": 8080,
     "topics": ["x"],
     "channel": "history",
     "authSecret": "login",

@@ -29,7 +29,8 @@ def manifest(name="fleet", **spec):
 
 
 def kafka_source(kafka, topic):
-    return {"kafka": {"brokers": [kafka.brokers], "topics": [topic]}}
+    """The short session lets a killed worker's successor in soon."""
+    return {"kafka": {"brokers": [kafka.brokers], "topics": [topic], "sessionTimeout": "6s"}}
 
 
 def store(cluster, namespace, database, url=None):
@@ -136,7 +137,7 @@ class Traffic:
     VEHICLES = 20
 
     def __init__(self, publish, lag, backlog=12_000):
-        self._publish, self._lag, self._backlog = publish, lag, backlog
+        self._publish, self._lag, self.backlog = publish, lag, backlog
         self._numbers = itertools.count()
         self._start_ms = int(time.time() * 1000) - 3_600_000
         self._stop = threading.Event()
@@ -153,7 +154,7 @@ class Traffic:
         return cls(publish, lambda: kafka.lag(group, topic))
 
     def __enter__(self):
-        self.send(self._backlog)
+        self.send(self.backlog)
         self._thread.start()
         return self
 
@@ -171,7 +172,7 @@ class Traffic:
 
     def _keep_backlog(self):
         while not self._stop.wait(0.3):
-            if (missing := self._backlog - self._lag()) > 0:
+            if (missing := self.backlog - self._lag()) > 0:
                 self.send(missing)
 
     def _frame(self, number):

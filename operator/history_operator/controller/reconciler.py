@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -30,6 +30,7 @@ from history_writer.errors import UserError
 
 # Changes come in bursts, and one pass serves them all.
 _SETTLE_SECONDS = 0.1
+_TURN_SECONDS = 0.01
 _MAX_BACKOFF_SECONDS = 30
 # Lag and latency differ at every poll. By themselves they are written at one poll in so many.
 _POLLS_PER_GAUGE_WRITE = 3
@@ -44,6 +45,16 @@ class Context:
     api: Api
     cache: Cache
     session: aiohttp.ClientSession
+    _turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def wait_for_turn(self) -> None:
+        """Let passes start one at a time, however long they then wait for the network.
+
+        Short of CPU, they queue here. Started all at once, they would hold up the event loop until
+        scrapes timed out and the Lease was lost.
+        """
+        async with self._turnstile:
+            await asyncio.sleep(_TURN_SECONDS)
 
 
 class Reconciler:
@@ -51,6 +62,7 @@ class Reconciler:
         self.owner = owner
         self.wake = asyncio.Event()
         self._settings, self._api, self._cache = context.settings, context.api, context.cache
+        self._wait_for_turn = context.wait_for_turn
         self._children = Children(owner, context.api, context.cache)
         self._survey = Survey(owner, context.api, context.cache, context.session)
         self._log = structlog.get_logger().bind(namespace=owner.namespace, name=owner.name)
@@ -64,6 +76,7 @@ class Reconciler:
     async def run(self) -> None:
         failures = 0
         while True:
+            await self._wait_for_turn()
             self.wake.clear()
             with metrics.RECONCILE_DURATION.time():
                 failures = 0 if await self._try_to_reconcile() else failures + 1

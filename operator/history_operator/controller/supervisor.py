@@ -11,9 +11,6 @@ from history_operator.controller.reconciler import Context, Reconciler
 from history_operator.manifests import Owner
 from history_operator.settings import OperatorSettings
 
-# Loops that start together would go on scraping all their pods at the same instant.
-_STAGGER_SECONDS = 0.02
-
 
 class Supervisor:
     def __init__(
@@ -29,9 +26,9 @@ class Supervisor:
         await synced.wait()
         async with asyncio.TaskGroup() as tasks:
             while True:
-                await self._follow(await self._changed.get(), tasks)
+                self._follow(await self._changed.get(), tasks)
 
-    async def _follow(self, key: Key, tasks: asyncio.TaskGroup) -> None:
+    def _follow(self, key: Key, tasks: asyncio.TaskGroup) -> None:
         writer = self.cache.get(WRITERS, key)
         # In a foreground deletion the resource lingers while its objects are collected.
         is_alive = writer is not None and "deletionTimestamp" not in writer["metadata"]
@@ -48,4 +45,3 @@ class Supervisor:
             metrics.track(owner)
             reconciler = Reconciler(owner, self._context)
             self._running[key] = (reconciler, tasks.create_task(reconciler.run()))
-            await asyncio.sleep(_STAGGER_SECONDS)

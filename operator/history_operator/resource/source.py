@@ -105,6 +105,7 @@ class Nsq(Model):
         max_length=MAX_ADDRESSES,
         description="TCP addresses of nsqd, each as `host:port`.",
     )
+    http_port: int | None = like(NsqSettings, "http_port")
     topics: list[NsqName] = Field(
         min_length=1, max_length=MAX_TOPICS, description="Topics to store."
     )
