@@ -39,8 +39,8 @@ def _settings_table(section):
     prefix = section.model_config["env_prefix"]
     fields = sorted(section.model_fields.items(), key=lambda item: item[0].startswith("tls"))
     return ["| variable | default | values | meaning |", "|---|---|---|---|"] + [
-        f"| `{prefix}{name.upper()}` | {_default(field)} | {_allowed(field)} | {field.description} |"
-        for name, field in fields
+        f"| `{prefix}{name.upper()}` | {_default(it)} | {_allowed(it)} | {it.description} |"
+        for name, it in fields
     ]
 
 

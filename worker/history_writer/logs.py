@@ -52,12 +52,10 @@ def configure_logs(level: str, as_json: bool = True) -> None:
     seldom = Seldom()
     handler.addFilter(
         lambda record: (
-            record.name.startswith(("history_", "__main__"))
-            or seldom((record.pathname, record.lineno))
+            record.name.startswith("history_")
+            or (as_json and seldom((record.pathname, record.lineno)))
         )
     )
     # Libraries stay at warning even when the worker is at debug: theirs would print requests.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    if not as_json:
-        logging.getLogger().setLevel(logging.CRITICAL)
     logging.getLogger("history_writer").setLevel(level.upper())

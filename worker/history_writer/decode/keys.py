@@ -38,7 +38,9 @@ def message_key(value: bytes, topic: str, origin: str, position: int | str) -> i
 def vehicle_keys(protocols: Column, vehicles: Column) -> Column:
     """For child names: a readable part of each id, then a hash that keeps vehicles apart."""
     ids = [vehicle or "" for vehicle in vehicles]
-    joined = "\0".join([vehicle.replace("\0", "") for vehicle in ids])
+    joined = "\0".join(ids)
+    if joined.count("\0") >= len(ids):
+        joined = "\0".join([vehicle.replace("\0", "") for vehicle in ids])
     slugs = joined.encode().translate(_LOWER_CASE, _NOT_IN_SLUGS).decode().split("\0")
     pairs = zip(protocols, ids, strict=True)
     hashes = map(

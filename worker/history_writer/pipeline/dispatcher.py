@@ -96,7 +96,8 @@ class Pipeline:
         self._drains += 1
         self._wake.set()
         try:
-            await asyncio.wait_for(self.until(lambda: done() or self.problem), seconds)
+            async with asyncio.timeout(seconds):
+                await self.until(lambda: done() or self.problem)
         except TimeoutError:
             pass
         finally:

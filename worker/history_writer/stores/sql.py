@@ -1,8 +1,6 @@
 """TDengine SQL. All text from users passes through `escape` or `quote_name`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import pairwise
 from typing import Any
 
 from msgspec import json
@@ -24,7 +22,7 @@ def escape(text: str) -> str:
 
 
 def literal(column: Definition, value: Any) -> str:
-    return next(_tuples([(column, [value])], 1))[1:-1]
+    return _tuples([(column, [value])])[1:-1]
 
 
 def create_table(table: Table, key_words: str) -> str:
@@ -41,10 +39,8 @@ def through_super_table(rows: Rows) -> str:
     """An INSERT clause that names its columns, and creates the children that are missing."""
     filled = [*rows.tags.items(), *rows.columns.items()]
     names = ",".join(quote_name(column.name) for column, _ in filled)
-    tuples = _tuples([(_CHILD_NAME, rows.children), *filled], len(rows))
-    return "".join(
-        chain([f" {quote_name(rows.target.table.name)} (tbname,{names}) VALUES"], tuples)
-    )
+    head = f" {quote_name(rows.target.table.name)} (tbname,{names}) VALUES"
+    return head + _tuples([(_CHILD_NAME, rows.children), *filled])
 
 
 def into_children(rows: Rows) -> str:
@@ -52,36 +48,49 @@ def into_children(rows: Rows) -> str:
 
     Child names need no escaping: they hold only letters, digits, `_`, `-` and `~`.
     """
-    children = rows.children
-    if len(set(children)) == len(children):
-        return "".join(_tuples(rows.columns.items(), len(rows), children))
-    grouped = defaultdict(list)
-    for child, values in zip(children, _tuples(rows.columns.items(), len(rows)), strict=True):
-        grouped[child].append(values)
-    return "".join([f" `{child}` VALUES{''.join(values)}" for child, values in grouped.items()])
+    # A child may be named again, so grouping is worth its cost only when many rows share one.
+    if len(set(rows.children)) > len(rows) * 0.8:
+        return _tuples(list(rows.columns.items()), " `", rows.children, "` VALUES")
+    rows = rows.in_order_of_child()
+    pairs = pairwise(["", *rows.children])
+    heads = ["" if child == last else f" `{child}` VALUES" for last, child in pairs]
+    return _tuples(list(rows.columns.items()), heads)
 
 
-def _tuples(
-    filled: Iterable[tuple[Definition, Column]], count: int, children: Column | None = None
-) -> Iterator[str]:
-    """Each row as `(...)`. Quotes and NULLs that all rows share go in one template."""
-    formats = []
-    columns = [] if children is None else [children]
-    for definition, values in filled:
+def _tuples(filled: list[tuple[Definition, Column]], *before_each: str | Column) -> str:
+    """Each row as `(...)`, after `before_each`: texts that all rows share, or columns."""
+    count = len(filled[0][1])
+    layout = list(before_each)
+    for place, (definition, values) in enumerate(filled):
+        layout.append("," if place else "(")
         if values[0] is None and values.count(None) == count:
-            formats.append("NULL")
+            layout.append("NULL")
         else:
-            placeholder, texts = _rendered(definition, values)
-            formats.append(placeholder)
-            columns.append(texts)
-    template = ("" if children is None else " `%s` VALUES") + f"({','.join(formats)})"
-    return map(template.__mod__, zip(*columns, strict=True) if columns else [()] * count)
+            quote, texts = _rendered(definition, values)
+            layout += [quote, texts, quote]
+    return _woven([*layout, ")"], count)
 
 
-def _rendered(definition: Definition, values: Column) -> tuple[str, Sequence[Any]]:
+def _woven(layout: list[str | Column], count: int) -> str:
+    """One join over slices is several times quicker than formatting each row."""
+    strands: list[Any] = []
+    for strand in layout:
+        if isinstance(strand, str) and strands and isinstance(strands[-1], str):
+            strands[-1] += strand
+        else:
+            strands.append(strand)
+    parts = strands * count
+    for place, strand in enumerate(strands):
+        if not isinstance(strand, str):
+            parts[place :: len(strands)] = strand
+    return "".join(parts)
+
+
+def _rendered(definition: Definition, values: Column) -> tuple[str, Column]:
+    """The values as text, and the quote that each needs around it."""
     if definition.type not in SIZED_TYPES:
         # Numbers, true, false and null are spelt in SQL as in JSON, which is quicker than repr.
-        return "%s", json.encode(values)[1:-1].decode().split(",")
+        return "", json.encode(values)[1:-1].decode().split(",")
     if definition.type == "VARBINARY":
         values = [None if value is None else "\\x" + _bytes(value).hex() for value in values]
     else:
@@ -89,8 +98,8 @@ def _rendered(definition: Definition, values: Column) -> tuple[str, Sequence[Any
         if "\\" in joined or "'" in joined:
             values = [value and escape(value) for value in values]
     if all(values):
-        return "'%s'", values
-    return "%s", ["NULL" if value is None else f"'{value}'" for value in values]
+        return "'", values
+    return "", ["NULL" if value is None else f"'{value}'" for value in values]
 
 
 def _bytes(value: str | bytes) -> bytes:

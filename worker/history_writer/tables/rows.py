@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from operator import itemgetter
 from typing import Any
 
-from history_writer.decode.sheet import Column
+from history_writer.decode.sheet import Column, gather
 from history_writer.tables.binding import Target
 from history_writer.tables.schema import PIECE_BYTES
 from history_writer.tables.schema import Column as Definition
@@ -45,11 +46,14 @@ class Rows:
             yield self
             return
         for start in range(0, len(self), size):
-            cut = slice(start, start + size)
-            yield self._changed(lambda column, cut=cut: column[cut])  # type: ignore[misc]
+            yield self._changed(itemgetter(slice(start, start + size)))
 
     def where(self, keep: Sequence[bool]) -> "Rows":
         return self._changed(lambda column: list(compress(column, keep)))
+
+    def in_order_of_child(self) -> "Rows":
+        order = sorted(range(len(self)), key=self.children.__getitem__)
+        return self._changed(lambda column: gather(column, order))
 
     def _changed(self, change: Callable[[Column], Column]) -> "Rows":
         tags, columns = (

@@ -63,7 +63,8 @@ class WriterPool:
             process.stdin.close()
         for process in processes:
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), self._timeout)
+                async with asyncio.timeout(self._timeout):
+                    await process.wait()
             await _kill(process)
 
     async def _take(self) -> asyncio.subprocess.Process:

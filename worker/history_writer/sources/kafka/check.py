@@ -10,10 +10,10 @@ from history_writer.findings import Finding
 from history_writer.settings import KafkaSettings
 from history_writer.sources.kafka.client import (
     KAFKA_FAILURES,
+    connect,
     connection_options,
     diagnose,
     missing_topic,
-    naming_the_cause,
 )
 
 _SECONDS = 15
@@ -30,8 +30,7 @@ async def check_kafka(settings: KafkaSettings) -> AsyncIterator[Finding]:
     )
     subject = "brokers"
     try:
-        with naming_the_cause():
-            await consumer.start()
+        await connect(consumer)
         # Asking for all topics creates none, as asking for one by name may.
         topics = await consumer.topics()
         yield Finding("ok", subject, f"reached {', '.join(settings.brokers)}")

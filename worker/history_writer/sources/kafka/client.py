@@ -1,8 +1,8 @@
 """How to reach Kafka, and what its failures mean to the user."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from contextvars import ContextVar
 from typing import Any
 
 from aiokafka import errors
@@ -13,6 +13,7 @@ from history_writer.sources.base import tls_context
 
 KAFKA_FAILURES = (errors.KafkaError, OSError, UserError)
 _FORBIDDEN = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
+_causes: ContextVar[deque[Exception] | None] = ContextVar("causes", default=None)
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -33,27 +34,25 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
     return options
 
 
-@contextmanager
-def naming_the_cause() -> Iterator[None]:
-    """aiokafka only logs why it could not reach any broker. This puts that in the error."""
-    causes: list[object] = []
-
-    def note(record: logging.LogRecord) -> bool:
-        arguments = record.args if isinstance(record.args, tuple) else ()
+def _note_cause(record: logging.LogRecord) -> bool:
+    causes = _causes.get()
+    arguments = record.args if isinstance(record.args, tuple) else ()
+    if causes is not None:
         causes.extend(item for item in arguments if isinstance(item, Exception))
-        return False
+    return True
 
-    logger = logging.getLogger("aiokafka")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    logger.addFilter(note)
+
+async def connect(client: Any) -> None:
+    """aiokafka only logs why it could not reach any broker. This raises that cause instead."""
+    logging.getLogger("aiokafka").addFilter(_note_cause)
+    causes: deque[Exception] = deque(maxlen=1)  # the client's own tasks inherit it
+    _causes.set(causes)
     try:
-        yield
+        await client.start()
     except errors.KafkaConnectionError as error:
-        raise (causes[-1] if causes else error) from None  # type: ignore[misc]
+        raise (causes[-1] if causes else error) from None
     finally:
-        logger.removeFilter(note)
-        logger.setLevel(level)
+        _causes.set(None)
 
 
 def missing_topic(topic: str) -> Problem:

@@ -16,10 +16,10 @@ from history_writer.metrics import Metrics
 from history_writer.pipeline.dispatcher import Pipeline
 from history_writer.settings import MIB, KafkaSettings
 from history_writer.sources.kafka.client import (
+    connect,
     connection_options,
     diagnose,
     missing_topic,
-    naming_the_cause,
 )
 from history_writer.sources.kafka.offsets import OffsetLedger
 
@@ -83,8 +83,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def run(self) -> None:
         """Returns only by raising. After any failure the consumer's position is not trusted."""
-        with naming_the_cause():
-            await self._consumer.start()
+        await connect(self._consumer)
         self._consumer.subscribe(self._settings.topics, listener=self)
         async with asyncio.TaskGroup() as tasks:
             for job in (self._fetch(), self._commit_as_stored(), self._watch_broker()):
@@ -93,12 +92,14 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     async def commit_finally(self) -> None:
         """If this fails, the next owner only writes some messages again."""
         with suppress(errors.KafkaError, TimeoutError):
-            await asyncio.wait_for(self._commit(), _HAND_OVER_SECONDS)
+            async with asyncio.timeout(_HAND_OVER_SECONDS):
+                await self._commit()
 
     async def leave(self) -> None:
         self._release()
         with suppress(errors.KafkaError, TimeoutError):
-            await asyncio.wait_for(self._consumer.stop(), _HAND_OVER_SECONDS)
+            async with asyncio.timeout(_HAND_OVER_SECONDS):
+                await self._consumer.stop()
 
     async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         await self._pipeline.drain(self._settled, _HAND_OVER_SECONDS)
@@ -223,7 +224,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         """Ask the broker for the lag: what fetches report goes stale while the store is down."""
         while True:
             try:
-                await asyncio.wait_for(self._measure_lag(), _BROKER_SECONDS)
+                async with asyncio.timeout(_BROKER_SECONDS):
+                    await self._measure_lag()
                 self.problem = self._missing_topic()
             except (errors.KafkaError, TimeoutError) as error:
                 self.problem = diagnose(error)

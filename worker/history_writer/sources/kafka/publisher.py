@@ -11,9 +11,9 @@ from history_writer.settings import KafkaSettings
 from history_writer.sources.base import Publish
 from history_writer.sources.kafka.client import (
     KAFKA_FAILURES,
+    connect,
     connection_options,
     diagnose,
-    naming_the_cause,
 )
 
 
@@ -31,8 +31,7 @@ async def kafka_publisher(settings: KafkaSettings) -> AsyncIterator[Publish]:
         await asyncio.gather(*sent)
 
     try:
-        with naming_the_cause():
-            await producer.start()
+        await connect(producer)
         yield publish
     except KAFKA_FAILURES as error:
         raise UserError(diagnose(error).message) from None
