@@ -1,0 +1,1 @@
+"""Measures history-writer beside its alternatives. docs/performance.md gives the method."""

@@ -1,0 +1,1 @@
+"""Each section takes the rig and returns its part of the results."""
