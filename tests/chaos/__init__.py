@@ -1,0 +1,1 @@
+"""Faults under load, judged by a ledger that shares no code with the product."""
