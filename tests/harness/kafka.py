@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -206,7 +206,9 @@ class Kafka(KafkaBroker, KafkaClient):
     def start(self):
         # After a restart, a client that knew the old coordinator waits for it until it times out.
         vars(self).pop("_admin", None)
-        return super().start()
+        super().start()
+        self._await_coordinator()
+        return self
 
     def last_codec(self, topic, partition=0):
         """The codec of the newest batch on disk. A producer may decline to compress, silently."""
@@ -220,6 +222,18 @@ class Kafka(KafkaBroker, KafkaClient):
     def rebalances(self, group):
         """How many rebalances of `group` the broker has begun since it last started."""
         return self.process.output.count(f"Preparing to rebalance group {group} in state")
+
+    def _await_coordinator(self):
+        """librdkafka's admin client can hang or crash on a coordinator that is not up yet."""
+        config = self._client_config() | {"group.id": "unused", "retry.backoff.max.ms": 200}
+        with closing(Consumer(config)) as consumer:
+
+            def answers():
+                with suppress(KafkaException):
+                    return consumer.committed([TopicPartition("unused", 0)], timeout=2)
+                return None
+
+            wait_until(answers, "the group coordinator")
 
 
 def _positions(topic, offsets):
