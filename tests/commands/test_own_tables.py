@@ -75,3 +75,20 @@ def test_a_sample_shows_its_rows_and_why_there_are_none(in_tdengine, database, t
     assert shown[0]["rows"][1]["values"]["kmh"] == 45
     assert shown[4]["detail"] == "soc 300 is outside -128 to 127"
     assert database.count("telemetry") == 0
+
+
+def test_a_misspelt_path_is_pointed_out(in_sqlite, tmp_path):
+    misspelt = tmp_path / "mapping.yaml"
+    misspelt.write_text(MAPPED["HISTORY_MAPPING"].read_text().replace("device.vin", "device.VIN"))
+    lines = SAMPLE.read_bytes().splitlines() * 400
+    for command in (("check", "--sample", SAMPLE), ("ingest",)):
+        result = in_sqlite.run(
+            *command,
+            lines=lines,
+            HISTORY_MAPPING=misspelt,
+            LC_ALL="C",
+            PYTHONUTF8=0,
+            PYTHONCOERCECLOCALE=0,
+        )
+        assert (result.returncode, result.stderr.count("check its path")) == (0, 1)
+        assert "fields.vehicle_id" in result.stderr

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import structlog
 from msgspec import Struct
 
 from history_writer.archive import readable
@@ -51,6 +52,8 @@ def preview(
             letter = next(iter(plan.rejections), None)
             fault = (letter.reason, letter.detail) if letter else (None, None)
             yield Preview(line, rows, plan.no_fix, *fault)
+    for doubt in planner.doubts():
+        structlog.get_logger().warning(doubt)
 
 
 def _rows(rows: Rows, catalog: Catalog) -> Iterator[Row]:

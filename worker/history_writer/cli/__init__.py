@@ -2,7 +2,8 @@
 
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -38,6 +39,7 @@ def _options(
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         if any(argument != argument.encode(errors="replace").decode() for argument in sys.argv[1:]):
             raise UserError("an argument is not UTF-8 text")

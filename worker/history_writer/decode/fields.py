@@ -19,6 +19,7 @@ _NOTHING = {"parsed": ("null", '""'), "parsed_fields": ("null", '""', "{}", "[]"
 class FieldFinder:
     def __init__(self, sources: dict[str, FieldSource]) -> None:
         self._sources = sources
+        self.never_found = set(sources)
         paths = {name: source.path for name, source in sources.items() if source.path}
         whole = {name: str(path[0]) for name, path in paths.items() if len(path) == 1}
         self._as_text = {whole[name] for name in JSON_FIELDS if name in whole}
@@ -56,6 +57,8 @@ class FieldFinder:
             else:
                 encoded = members[str(path[0])] if path else sheet["message"]
                 sheet[name] = _texts(encoded, _NOTHING[name])
+            if name in self.never_found and sheet[name].count(None) < len(sheet):
+                self.never_found.remove(name)
             if source.scale != 1 or source.offset:
                 sheet.convert(name, Scaled(source.scale, source.offset))
         return sheet

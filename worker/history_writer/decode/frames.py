@@ -26,14 +26,14 @@ class Decoded:
 
 class FrameDecoder:
     def __init__(self, message_format: Format, mapping: Mapping, time: Time) -> None:
-        self._finder = FieldFinder(DEFAULT_FIELDS | message_format.fields | mapping.fields)
+        self.finder = FieldFinder(DEFAULT_FIELDS | message_format.fields | mapping.fields)
         self._read_parsed = message_format.read_parsed
         self._time = time
 
     def decode(
         self, batch: Batch, indexes: Sequence[int], window: Window, faults: Faults
     ) -> Decoded:
-        frames = self._finder.find(gather(batch.values, indexes), indexes, faults)
+        frames = self.finder.find(gather(batch.values, indexes), indexes, faults)
         for name in TEXT_FIELDS:
             frames.convert(name, TEXT)
         for name in ("received_at", "event_time"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from types import NoneType
 from typing import Any, Protocol
@@ -150,6 +151,10 @@ class Scalar:
         return False
 
     def convert(self, value: Any) -> Any:
+        with suppress(BadValueError):
+            # Only where nothing is lost: "007" stays text.
+            if isinstance(value, str) and str(number := to_number(value)) == value:
+                value = number
         if isinstance(value, int | float) and abs(value) < _EXACT_FLOAT:
             return value
         return TEXT.convert(value)

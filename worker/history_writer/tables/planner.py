@@ -87,6 +87,14 @@ class Planner:
             plan.rows["dead_letters"].append(letters)
         return plan
 
+    def doubts(self) -> list[str]:
+        """A misspelt path gives no error, as any field may be absent. So say which never came."""
+        absent = set(self.reading.mapping.fields)
+        absent.intersection_update(*(each.finder.never_found for each in self._decoders.values()))
+        return [
+            f"no message had a value for fields.{name}; check its path" for name in sorted(absent)
+        ]
+
     def _by_format(self, batch: Batch, indexes: Sequence[int]) -> dict[str, Sequence[int]]:
         formats, usual = self.reading.topic_formats, self.reading.format
         if not formats:

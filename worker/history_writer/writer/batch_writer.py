@@ -11,6 +11,7 @@ from history_writer.tables.planner import Plan, Planner, Reading
 from history_writer.tables.schema import Role
 
 _CHECK_EVERY_SECONDS = 60
+_ENOUGH_FRAMES = 1000  # to doubt a mapped field that none of them had
 
 
 class _UndecodableError(Exception):
@@ -35,6 +36,7 @@ class BatchWriter:
         self._writes_letters = writes_letters
         self._planner: Planner | None = None
         self._checked_at = 0.0
+        self._frames = 0
         self._warnings: list[str] = []
 
     def write(self, batch: Batch, location_batch_size: int = 500) -> Outcome:
@@ -52,7 +54,9 @@ class BatchWriter:
             return Outcome(problem=error.problem)
         finally:
             del self._batch
-        self._outcome.warnings = self._warnings
+        self._frames += self._outcome.frames
+        doubts = self._planner.doubts() if self._planner and self._frames >= _ENOUGH_FRAMES else []
+        self._outcome.warnings = self._warnings + doubts
         return self._outcome
 
     def _check(self) -> bool:
@@ -60,7 +64,7 @@ class BatchWriter:
         found = inspect(self._store, self._reading.mapping, create=True)
         changed = self._planner is None or self._planner.catalog != found.catalog
         if changed:
-            self._planner = Planner(self._reading, found.catalog)
+            self._planner, self._frames = Planner(self._reading, found.catalog), 0
         self._checked_at, self._warnings = self._clock(), found.database.warnings
         return changed
 
