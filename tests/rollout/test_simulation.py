@@ -130,7 +130,7 @@ def test_the_options_reach_the_rule():
         ("--duration", "1m", "from 6m"),
         ("--flush-latency", "nan", "with a unit"),
         ("--scenario", "flood", "quiet-night"),
-        ("--workers", "0", "100"),
+        ("--workers", "101", "100"),
         ("--plot", "run.txt", ".svg"),
     ],
 )

@@ -110,7 +110,7 @@ def _next_step(policy: Policy, state: RolloutState, figures: Figures, now: float
     if not larger:
         return hold(Reason.AT_CEILING, "this is the last step", figures)
     if not figures.backlog:
-        return hold(Reason.NO_BACKLOG, "there is no backlog", figures)
+        return hold(Reason.NO_BACKLOG, "no backlog has lasted a whole interval", figures)
     if wait := cooldown.blocking(state.cooldowns, larger[0], now):
         message = f"{wait.size} failed and may be tried again at {wait.until:%H:%M:%S} UTC"
         return hold(Reason.COOLING_DOWN, message, figures)
