@@ -27,6 +27,7 @@ class Contender(ExitStack):
 
     encode = None
     share = 1  # of each measured backlog: less for those that would take minutes
+    pays_for_flush = True  # its fixed cost would swamp a small share
     stores = True
     consumers = 1
     locations = "locations"
@@ -123,7 +124,7 @@ class HistoryWriter(Contender):
 class Single(HistoryWriter):
     """Warms up in batches, and then follows its tuning file into `single` mode."""
 
-    share = 0.02
+    share, pays_for_flush = 0.02, False
 
     def launch(self):
         self._tuning = self.rig.directory / f"{self.database.name}.json"
@@ -139,7 +140,7 @@ class Single(HistoryWriter):
 class PerTable(HistoryWriter):
     """The same worker and batches, but with one INSERT for each child table."""
 
-    share = 0.05
+    share, pays_for_flush = 0.05, False
 
     def launch(self):
         self._switch = self.rig.directory / f"{self.database.name}.switch"

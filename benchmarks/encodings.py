@@ -50,9 +50,20 @@ def jt808(envelope, serial):
 def gbt32960(envelope, serial):
     parsed, at = envelope["parsed"], _beijing(envelope)
     vehicle = {
-        "Type": "Vehicle", "Status": 1, "Charging": 3, "Mode": 1, "Speed": parsed["speed"],
-        "Mileage": serial, "Voltage": 3650, "Current": 10_250, "SOC": 71, "DC": 1, "Gear": 14,
-        "Resistance": 6000, "AcceleratorPedal": 18, "BrakePedal": 0,
+        "Type": "Vehicle",
+        "Status": 1,
+        "Charging": 3,
+        "Mode": 1,
+        "Speed": parsed["speed"],
+        "Mileage": serial,
+        "Voltage": 3650,
+        "Current": 10_250,
+        "SOC": 71,
+        "DC": 1,
+        "Gear": 14,
+        "Resistance": 6000,
+        "AcceleratorPedal": 18,
+        "BrakePedal": 0,
     }
     position = {"Latitude": parsed["latitude"], "Longitude": parsed["longitude"]}
     time = {"Year": at.year - 2000, "Month": at.month, "Day": at.day}
@@ -78,8 +89,10 @@ def custom(envelope, serial):
             "frame": envelope["raw_hex"],
             "decoded": envelope["parsed"],
             "gps": {
-                "lat": fields["latitude"], "lon": fields["longitude"],
-                "speed": envelope["parsed"]["speed"], "heading": fields["direction"],
+                "lat": fields["latitude"],
+                "lon": fields["longitude"],
+                "speed": envelope["parsed"]["speed"],
+                "heading": fields["direction"],
                 "alt": fields["altitude_m"],
             },
             "battery": {"soc": serial % 101},

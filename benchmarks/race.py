@@ -3,7 +3,7 @@
 import os
 import time
 from contextlib import ExitStack
-from statistics import median
+from statistics import fmean, median
 
 from benchmarks.workload import Workload
 
@@ -26,12 +26,11 @@ def drain(contender, backlog):
     contender.wait_until(emptied, "its backlog")
     seconds, after = time.monotonic() - started, contender.cpu()
     contender.memory.sample()
-    cpu = {part: after[part] - before[part] for part in after} | {"flush": 0}
+    cpu = {part: after[part] - before[part] for part in after}
     if contender.stores:
         rig.tdengine.query(f"FLUSH DATABASE {contender.database.name}")
         rig.settle()
-        # A flush has a fixed cost, which would swamp a small share of a backlog.
-        if contender.share == 1:
+        if contender.pays_for_flush:
             cpu["flush"] = sum(now - after[part] for part, now in rig.server_cpu().items())
     else:
         cpu |= {"adapter": 0, "taosd": 0}
@@ -40,14 +39,23 @@ def drain(contender, backlog):
 
 def figures(frames, seconds, cpu_seconds):
     """Frames a second, and µs of CPU a frame: for each part, and summed."""
-    cpu = {part: spent * 1e6 / frames for part, spent in cpu_seconds.items()}
-    worker, total = cpu["main"] + cpu["children"], sum(cpu.values())
-    sums = {"worker": worker, "server": total - worker, "total": total}
-    return {"frames_per_s": frames / seconds} | {f"{k}_us": v for k, v in (cpu | sums).items()}
+    cpu = {f"{part}_us": spent * 1e6 / frames for part, spent in cpu_seconds.items()}
+    return _with_sums({"frames_per_s": frames / seconds, "flush_us": 0} | cpu)
+
+
+def _with_sums(run):
+    worker = run["main_us"] + run["children_us"]
+    server = run["adapter_us"] + run["taosd_us"] + run["flush_us"]
+    return run | {"worker_us": worker, "server_us": server, "total_us": worker + server}
 
 
 def medians(runs):
     return {name: median(run[name] for run in runs) for name in runs[0]}
+
+
+def typical(runs):
+    """Medians, but the mean of the flushes: only some merge files, and a median would hide them."""
+    return _with_sums(medians(runs) | {"flush_us": fmean(run["flush_us"] for run in runs)})
 
 
 def turn(contender, backlog, stage):
@@ -86,7 +94,7 @@ def race(rig, shape, contenders):
         for each in contenders:
             each.verify()
     results = {
-        each.name: medians(runs[each.name])
+        each.name: typical(runs[each.name])
         | {"runs": runs[each.name], "cold": cold[each.name], "peak_mb": each.memory.megabytes}
         | {"verified_frames": each.sent if each.stores else None}
         for each in contenders

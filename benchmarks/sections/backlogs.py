@@ -12,7 +12,7 @@ from benchmarks.contenders import (
     Single,
 )
 from benchmarks.peer import Peer, PeerSettings, rival
-from benchmarks.race import medians, race, turn, warm_up
+from benchmarks.race import race, turn, typical, warm_up
 from benchmarks.results import OURS
 from benchmarks.rig import BenchmarkError
 from benchmarks.workload import Shape, Workload
@@ -81,6 +81,7 @@ def sweep(rig):
     shape = Shape().scaled(rig.options.scale)
     workload = Workload(shape, rig.options.seed)
     with Peer(rig, "peer") as peer:
+        peer.pays_for_flush = False  # its cost follows the rows stored so far, not the settings
         warm_up([peer], workload, shape)
         for number in range(rig.options.runs):
             for settings in list(runs)[:: -1 if number % 2 else 1]:
@@ -89,7 +90,7 @@ def sweep(rig):
                 turn(peer, workload.take(shape.vehicles * 3), "warm-up")
                 runs[settings].append(turn(peer, workload.take(shape.backlog), settings))
         peer.verify()
-    return vars(shape) | {"contenders": {str(each): medians(runs[each]) for each in runs}}
+    return vars(shape) | {"contenders": {str(each): typical(runs[each]) for each in runs}}
 
 
 def _chosen(rig, contenders):
