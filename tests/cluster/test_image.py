@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import pytest
-from history_writer.fleet import Fleet
 
+from history_writer.fleet import Fleet
 from tests.harness.cluster.api import write_kubeconfig
 from tests.harness.cluster.podman import Podman
 from tests.harness.ports import LOOPBACK, free_port
