@@ -12,6 +12,8 @@ NO_SUCH_TABLE = 0x2603
 _BAD_ROW = {0x0216, 0x2653, 0x060B, 0x266A, 0x267B, 0x2617}
 # "Invalid operation" is given for bad rows and for bad set-ups alike.
 _AMBIGUOUS = {0x0200}
+# It is also given after taosws has reconnected by itself, into a session that has had no USE.
+_SESSION_LOST = "db is not specified"
 
 _LOGIN = (Cause.AUTHENTICATION_FAILED, "check TDENGINE_USER and TDENGINE_PASSWORD")
 _SCHEMA = (Cause.SCHEMA_MISMATCH, "a table has changed or gone; `history-writer check` says more")
@@ -47,6 +49,8 @@ class ServerError(StoreError):
             super().__init__(f"TDengine is unavailable: {self.text}")
 
     def as_refusal(self) -> RowsRefusedError | None:
+        if self.code in _AMBIGUOUS and _SESSION_LOST in self.text:
+            return None
         if self.code in _BAD_ROW or self.code in _AMBIGUOUS:
             return RowsRefusedError(self.text, may_pass_later=self.code in _AMBIGUOUS)
         return None

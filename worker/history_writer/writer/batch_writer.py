@@ -75,7 +75,8 @@ class BatchWriter:
             # Before any message is blamed, make sure that the fault is not the store's.
             if not self._checked_again:
                 self._checked_again = True
-                if self._check():
+                # The check may have mended the cause, so a lone message is tried again too.
+                if self._check() or len(indexes) == 1:
                     return self._isolate(indexes)
             if len(indexes) == 1:
                 return self._salvage(indexes[0], error)
