@@ -10,6 +10,8 @@ PATIENCE_S = 300
 
 
 class KafkaFeed:
+    source = "kafka"
+
     def __init__(self, kafka, session_s, partitions=6):
         self.kafka, self.session_s = kafka, session_s
         self.topic = kafka.create_topic(partitions=partitions)
@@ -22,7 +24,6 @@ class KafkaFeed:
         }
         self._errors = []
         self._producer = kafka.producer(
-            log_level=0,
             linger_ms=50,
             message_timeout_ms=0,
             queue_buffering_max_messages=1_000_000,
@@ -71,6 +72,8 @@ class KafkaFeed:
 
 class NsqFeed:
     """`session_s` is the message timeout that the nodes were started with."""
+
+    source = "nsq"
 
     def __init__(self, nsq, session_s):
         self.nsq, self.session_s = nsq, session_s

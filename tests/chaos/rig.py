@@ -28,6 +28,12 @@ class Setup:
     mutation: str | None = None
 
 
+def mutated(mutation):
+    """The variables that break a worker as `mutants/sitecustomize.py` says."""
+    paths = filter(None, [str(_MUTANTS), clean_environment().get("PYTHONPATH")])
+    return {"PYTHONPATH": ":".join(paths), "CHAOS_MUTATION": mutation}
+
+
 class Load:
     """Publishes the stream at a steady rate, on a thread, until it is stopped."""
 
@@ -95,8 +101,7 @@ class Rig(ExitStack):
             "HISTORY_OPERATION_TIMEOUT_MS": int(self.setup.timeout_s * 1000),
         }
         if self.setup.mutation:
-            paths = filter(None, [str(_MUTANTS), clean_environment().get("PYTHONPATH")])
-            settings |= {"PYTHONPATH": ":".join(paths), "CHAOS_MUTATION": self.setup.mutation}
+            settings |= mutated(self.setup.mutation)
         self.workers.append(worker := Worker(**settings))
         return worker
 

@@ -1,7 +1,8 @@
-"""Breaks a worker on purpose, to show that the ledger notices. It is put on PYTHONPATH."""
+"""Breaks a worker on purpose, to show that this is noticed. It is put on PYTHONPATH."""
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 
 def commit_before_write():
@@ -29,6 +30,24 @@ def no_composite_key():
 
     sql.create_table = lambda table, _: create_table(table, "")
     TDengineStore.describe = describe_with_key
+
+
+def fetcher_dies():
+    """While the file CHAOS_SWITCH exists, aiokafka's fetcher ends without a word."""
+    from aiokafka.consumer.fetcher import Fetcher
+
+    from history_writer.sources.kafka import member
+
+    fetch = Fetcher._proc_fetch_request
+
+    async def fetch_or_die(self, *arguments):
+        if Path(os.environ["CHAOS_SWITCH"]).exists():
+            self._fetch_task.cancel()
+            return False
+        return await fetch(self, *arguments)
+
+    Fetcher._proc_fetch_request = fetch_or_die
+    member._STALL_SECONDS = 1
 
 
 globals()[os.environ["CHAOS_MUTATION"].replace("-", "_")]()
