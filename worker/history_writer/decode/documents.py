@@ -14,7 +14,13 @@ from history_writer.messages import MAX_MESSAGE_BYTES, Reason
 NULL = Raw(b"null")
 _MEMBERS = json.Decoder(dict[str, Raw])
 # Strings are matched only to be passed over. Their closing quote is optional, to keep this linear.
-_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(-?Infinity|NaN)', re.DOTALL)
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
+_NOT_FINITE = re.compile(_STRING + rb"|(-?Infinity|NaN)", re.DOTALL)
+# A decoded value takes some fifty times its bytes, so size alone does not bound memory or time.
+_MOST_VALUES = 250_000
+_TOO_MANY_VALUES = re.compile(
+    rb'(?:(?:%s|[^",[{]++)*+[,[{]){%d}+' % (_STRING, _MOST_VALUES), re.DOTALL
+)
 
 
 class UnreadableError(Exception):
@@ -64,7 +70,7 @@ class DocumentReader:
         unreadable = False
         for row, message in enumerate(messages):
             try:
-                if len(message) > MAX_MESSAGE_BYTES or not message.isascii():
+                if len(message) >= _MOST_VALUES or not message.isascii():
                     _vet(message)
                 documents.append(usual(message))
                 if not collects:
@@ -97,7 +103,7 @@ class DocumentReader:
             if error.reason is not Reason.INVALID_JSON:
                 raise
             # Python and JavaScript libraries write a bare NaN. The frame is worth keeping.
-            mended = _NOT_FINITE.sub(lambda m: b'"%s"' % m[1] if m[1] else m[0], message)
+            mended = _NOT_FINITE.sub(_as_string, message, count=2 * _MOST_VALUES)
             if mended == message:
                 raise
         document = self._decode(mended)
@@ -127,10 +133,16 @@ class DocumentReader:
         return json.encode(members).decode() if members else None
 
 
+def _as_string(match: re.Match[bytes]) -> bytes:
+    return b'"%s"' % match[1] if match[1] else match[0]
+
+
 def _vet(message: bytes) -> None:
     if len(message) > MAX_MESSAGE_BYTES:
         complaint = f"has {len(message)} bytes; the limit is {MAX_MESSAGE_BYTES}"
         raise UnreadableError(Reason.TOO_LARGE, complaint)
+    if len(message) >= _MOST_VALUES and _TOO_MANY_VALUES.match(message):
+        raise UnreadableError(Reason.TOO_LARGE, f"holds more than {_MOST_VALUES} JSON values")
     try:
         message.decode()
     except UnicodeDecodeError as error:

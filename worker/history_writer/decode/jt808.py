@@ -1,5 +1,6 @@
 """JT/T 808 messages as EMQX's gateway publishes them."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from history_writer.decode.values import BadValueError, quoted
 
 _LOCATION_REPORT, _LOCATION_BATCH = 0x0200, 0x0704
 _POSITIONED, _SOUTH, _WEST = 1 << 1, 1 << 2, 1 << 3
+_MALFORMED = "is malformed"
+_MOST_MALFORMED = 1000
 
 
 class _Header(Struct, gc=False):
@@ -53,10 +56,20 @@ def read(text: str) -> Report:
         report.fixes.append(fix)
     elif header.msg_id == _LOCATION_BATCH:
         try:
-            report.fixes += (_fix(item)[1] for item in _batch(message.body).location or ())
+            report.fixes += _fixes(_batch(message.body).location or [])
         except ValidationError as error:
-            report.fixes.append(f"is malformed: {error}")
+            report.fixes.append(f"{_MALFORMED}: {error}")
     return report
+
+
+def _fixes(items: list[Raw]) -> Iterator[Fix | str | None]:
+    """Gives up on a list of rubbish, whose complaints would cost far more than its bytes."""
+    malformed = 0
+    for item in items:
+        yield (fix := _fix(item)[1])
+        malformed += isinstance(fix, str) and fix.startswith(_MALFORMED)
+        if malformed == _MOST_MALFORMED:
+            return
 
 
 def _phone(header: _Header) -> str | None:
@@ -70,7 +83,7 @@ def _fix(body: Raw) -> tuple[int | None, Fix | str | None]:
     try:
         location = _location(body)
     except ValidationError as error:
-        return None, f"is malformed: {error}"
+        return None, f"{_MALFORMED}: {error}"
     status = location.status
     time = None
     try:
