@@ -11,14 +11,14 @@ from tests.harness.ports import LOOPBACK
 class Certificates:
     """PEM files in `directory`. `server_bundle` holds the server's key and its certificate."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, names=(LOOPBACK, "localhost")):
         directory = Path(directory)
         directory.mkdir(parents=True, exist_ok=True)
         authority = trustme.CA()
         self.ca = directory / "ca.pem"
         authority.cert_pem.write_to_path(self.ca)
         self.server_cert, self.server_key, self.server_bundle = _write(
-            authority.issue_cert(LOOPBACK, "localhost"), directory / "server"
+            authority.issue_cert(*names), directory / "server"
         )
         self.client_cert, self.client_key, _ = _write(
             authority.issue_cert("client.test"), directory / "client"

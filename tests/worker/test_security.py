@@ -6,7 +6,9 @@ import pytest
 
 from tests.harness.certificates import Certificates
 from tests.harness.kafka_broker import SASL_PASSWORD, SASL_USER
+from tests.harness.ports import LOOPBACK
 from tests.harness.proxy import StoreProxy
+from tests.harness.worker import run_command
 from tests.worker.envelopes import envelopes, fresh
 from tests.worker.stored import assert_stored_once
 
@@ -115,18 +117,31 @@ def test_a_wrong_store_password_is_named_and_mended_through_its_file(
 def test_wss(start_worker, tdengine, database, store, tmp_path):
     certificates = Certificates(tmp_path)
     with StoreProxy(tdengine.url, certificates) as tls:
-        start_worker(TDENGINE_URL=tls.url, SSL_CERT_FILE=certificates.ca, SSL_CERT_DIR=None)
+        start_worker(TDENGINE_URL=tls.url, SSL_CERT_FILE=certificates.ca)
         messages = envelopes(3)
         store(messages)
     assert_stored_once(database, messages)
 
 
-def test_a_store_with_an_untrusted_certificate_gets_no_login(start_worker, tdengine, tmp_path):
-    with StoreProxy(tdengine.url, Certificates(tmp_path)) as tls:
-        worker = start_worker(TDENGINE_URL=tls.url, TDENGINE_PASSWORD=STORE_PASSWORD, ready=False)
-        worker.wait_until(
-            lambda: worker.readiness().get("reason", "Starting") != "Starting", "news"
-        )
+@pytest.mark.parametrize(
+    ("name", "authorities", "words"),
+    [
+        (LOOPBACK, None, "SSL_CERT_FILE"),
+        (LOOPBACK, "other/ca.pem", "invalid peer certificate"),
+        (LOOPBACK, "absent.pem", "no authorities"),
+        ("elsewhere.test", "ca.pem", "not valid for name"),
+    ],
+    ids=["unknown to the system", "another authority", "no authority", "another name"],
+)
+def test_a_store_that_cannot_be_verified_gets_no_login(
+    tdengine, database, tmp_path, name, authorities, words
+):
+    Certificates(tmp_path / "other")
+    with StoreProxy(tdengine.url, Certificates(tmp_path, [name])) as tls:
+        settings = database.settings | {"TDENGINE_URL": tls.url}
+        file = authorities and tmp_path / authorities
+        result = run_command("show", "--since", "1h", **settings, SSL_CERT_FILE=file)
         assert tls.statements() == []
-        assert "certificate" in worker.readiness()["message"].lower()
-        assert_hidden(worker, STORE_PASSWORD)
+    assert result.returncode == 1
+    assert words in result.stderr
+    assert database.server.password not in result.stderr

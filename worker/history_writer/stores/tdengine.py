@@ -20,6 +20,7 @@ from history_writer.tables.schema import SIZED_TYPES, Column, Table
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60}
 _FIRST_WITH_COMPOSITE_KEYS = (3, 3)
+_CHECK_AUTHORITIES = "check SSL_CERT_FILE, and that the certificate names the host of TDENGINE_URL"
 
 
 class TDengineStore:
@@ -174,13 +175,19 @@ class TDengineStore:
         login = f"{quote(config.user, safe='')}:{quote(password, safe='')}@"
         # The client's own retries would hide an outage, and resend statements unasked.
         options = f"conn_retries=0&read_timeout={config.read_timeout_seconds}"
+        if config.url.startswith("wss:"):
+            options += f"&{_verification()}"
         try:
             with self._calling():
                 self._connection = taosws.connect(
                     f"{config.url.replace('://', '://' + login)}?{options}"
                 )
         except ServerError as error:
-            raise ServerError(error.text.replace(login, "")) from None
+            text = error.text.replace(login, "")
+            if re.search("certificate|tls_ca", text):
+                message = f"TLS to TDengine failed: {text}: {_CHECK_AUTHORITIES}"
+                raise StoreError(message, Cause.STORE_MISCONFIGURED) from None
+            raise ServerError(text) from None
 
     def _find_database(self) -> Sequence[Any] | None:
         name = self._config.database
@@ -200,3 +207,14 @@ class TDengineStore:
             f"REPLICA {config.replicas} VGROUPS {config.vgroups} "
             f"CACHEMODEL '{config.cache_model}' WAL_LEVEL 2 WAL_FSYNC_PERIOD 0"
         )
+
+
+def _verification() -> str:
+    """Options that make taosws verify the server. Without them it accepts any certificate."""
+    import ssl  # large, and few writers need it
+
+    if not (authorities := ssl.get_default_verify_paths().cafile):
+        message = "found no authorities to verify TDengine with: set SSL_CERT_FILE to a PEM file"
+        raise StoreError(message, Cause.STORE_MISCONFIGURED)
+    versions = "tls_version=TLSv1.2,TLSv1.3"
+    return f"tls_mode=verify_identity&{versions}&tls_ca={quote(authorities, safe='')}"
