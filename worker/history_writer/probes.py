@@ -39,7 +39,8 @@ async def serve_probes(
         try:
             await web.TCPSite(runner, *split_address(address)).start()
         except OSError as error:
-            raise UserError(f"cannot serve metrics on {address}: {error.strerror}") from None
+            message = f"HISTORY_METRICS_ADDRESS: cannot listen on {address}: {error.strerror}"
+            raise UserError(message) from None
         yield
     finally:
         await runner.cleanup()

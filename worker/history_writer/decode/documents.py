@@ -16,6 +16,9 @@ _MEMBERS = json.Decoder(dict[str, Raw])
 # Strings are matched only to be passed over. Their closing quote is optional, to keep this linear.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _NOT_FINITE = re.compile(_STRING + rb"|(-?Infinity|NaN)", re.DOTALL)
+_LONE_SURROGATE = re.compile(
+    rb"(?:[^\\]++|\\ud[89ab]..\\ud[c-f]..|\\(?!ud[89a-f]).)*+\\u", re.DOTALL | re.IGNORECASE
+)
 # A decoded value takes some fifty times its bytes, so size alone does not bound memory or time.
 _MOST_VALUES = 250_000
 _TOO_MANY_VALUES = re.compile(
@@ -115,13 +118,15 @@ class DocumentReader:
         if not message:
             raise UnreadableError(Reason.EMPTY, "is empty")
         try:
+            if not message.startswith(b"{"):
+                json.decode(message, type=Raw)  # a hex frame such as 7e02... only begins as JSON
             return self._forgiving(message)
         except RecursionError:
             raise UnreadableError(Reason.TOO_DEEP, "nests more than 500 levels deep") from None
         except DecodeError as error:
             if isinstance(error, ValidationError) and not message.startswith(b"{"):
                 raise UnreadableError(Reason.NOT_AN_OBJECT, f"is no JSON object: {error}") from None
-            cause = "it holds NUL bytes, as UTF-16 does" if b"\0" in message else error
+            cause = _hidden_cause(message) or error
             raise UnreadableError(Reason.INVALID_JSON, f"is not JSON: {cause}") from None
 
     def _extra(self, message: bytes) -> str | None:
@@ -131,6 +136,15 @@ class DocumentReader:
         for key in self._stored:
             members.pop(key, None)
         return json.encode(members).decode() if members else None
+
+
+def _hidden_cause(message: bytes) -> str | None:
+    """A fault that the decoder's own words do not name."""
+    if b"\0" in message:
+        return "it holds NUL bytes, as UTF-16 does"
+    if _LONE_SURROGATE.match(message):
+        return "it holds half of a surrogate pair, which is no character"
+    return None
 
 
 def _as_string(match: re.Match[bytes]) -> bytes:
