@@ -58,8 +58,9 @@ def _adjacent_ports():
 class _Daemon:
     """Keeps its ports across `stop` or `kill` and the next `start`. Use it in a `with`."""
 
-    def __init__(self, name, **options):
-        self.tcp_port, self.http_port = _adjacent_ports()
+    def __init__(self, name, http_port=None, **options):
+        self.tcp_port, adjacent = _adjacent_ports()
+        self.http_port = http_port or adjacent
         self.address = f"{LOOPBACK}:{self.tcp_port}"
         self.http_address = f"{LOOPBACK}:{self.http_port}"
         self.process = None

@@ -137,6 +137,15 @@ def test_messages_in_a_paused_topic_are_lag_and_other_channels_are_not(start_nsq
     wait_for(lambda: [each.lag for each in consumers], [4, 4, 4])
 
 
+def test_a_direct_nsqd_may_have_its_http_port_anywhere(start_nsq, consume):
+    port = free_port()
+    nsq = start_nsq(http_port=port)
+    topic = nsq.create_topic()
+    nsq.publish(topic, numbered(4))
+    consumer = consume(nsq.settings(topic) | {"NSQ_HTTP_PORT": port}, stalled=True)
+    wait_for(lambda: consumer.lag, 4)
+
+
 def test_a_lag_that_cannot_be_read_is_not_zero(start_nsq, consume, logs):
     closed = free_port()
     nsq = start_nsq(lookupds=1, broadcast_http_port=closed)

@@ -31,7 +31,7 @@ class Node:
 
 def direct_nodes(settings: NsqSettings) -> list[Node]:
     addresses = map(split_address, settings.nsqd)
-    return [Node(host, port, port + 1) for host, port in addresses]
+    return [Node(host, port, settings.http_port or port + 1) for host, port in addresses]
 
 
 def describe(error: Exception) -> str:
