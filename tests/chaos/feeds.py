@@ -1,5 +1,6 @@
 """A broker as a run sees it: where to publish, and how far the workers have acknowledged."""
 
+import logging
 import threading
 import uuid
 
@@ -24,6 +25,7 @@ class KafkaFeed:
         }
         self._errors = []
         self._producer = kafka.producer(
+            logger=logging.Logger("silent", logging.CRITICAL),  # it would report each restart
             linger_ms=50,
             message_timeout_ms=0,
             queue_buffering_max_messages=1_000_000,
