@@ -50,7 +50,8 @@ def test_a_held_statement_goes_on_when_released(client, database, proxy):
 
 
 def test_a_dropped_reply_leaves_the_row_stored_and_the_client_waiting(client, database, proxy):
-    with proxy.drop_reply(INSERT), insert_elsewhere(client, database) as writer:
+    # Only once: after the cut, taosws may reconnect and send the statement again.
+    with proxy.drop_reply(INSERT, times=1), insert_elsewhere(client, database) as writer:
         wait_for(lambda: database.count("s"), 1)
         assert writer.running
         assert proxy.connections == 1
