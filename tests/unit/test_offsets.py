@@ -14,6 +14,7 @@ def test_no_committed_offset_passes_an_unstored_message(data):
         if action == "deliver":
             steps = data.draw(st.lists(st.integers(0, 3), min_size=1, max_size=6))
             offsets = [(position := position + step + 1) - 1 for step in steps]
+            offsets = data.draw(st.permutations(offsets))
             unstored.update(offsets)
             in_flight.append((ledger.deliver(offsets), offsets, 0, len(offsets)))
         elif action == "gap":
@@ -44,6 +45,6 @@ def test_it_advances_as_far_as_the_unbroken_run_goes():
     first, second = ledger.deliver([5, 6, 9]), ledger.deliver([10, 14])
     second(0, 1)
     first(0, 2)
-    assert ledger.committable == 7
+    assert ledger.committable == 9
     first(2, 3)
-    assert ledger.committable == 11
+    assert ledger.committable == 14

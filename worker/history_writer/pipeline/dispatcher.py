@@ -1,6 +1,7 @@
 """Takes deliveries, keeps the writers busy, and tells sources what is stored."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -16,6 +17,9 @@ from history_writer.writer.protocol import Job
 
 # With nothing to write, this often the store is checked, so that readiness stays true.
 _IDLE_CHECK_SECONDS = 5.0
+# So much work may be read ahead, so that a hand-over or a shutdown can still finish it.
+_AHEAD_SECONDS = 1.0
+_MOST_BATCHES_AHEAD = 40
 STARTING = Problem(Cause.STARTING, "the store has not been checked yet")
 
 
@@ -46,6 +50,7 @@ class Pipeline:
         self._withdrawn: set[object] = set()
         self._check_at = 0.0
         self._drains = 0
+        self._batch_seconds = math.inf
         self._wake = asyncio.Event()
         self._changed = asyncio.Event()
         self.problem: Problem | None = STARTING
@@ -85,6 +90,14 @@ class Pipeline:
         if self.problem or self._batcher.bytes >= self._limits.bytes:
             return 0
         return max(0, self.allowance - self.pending)
+
+    @property
+    def look_ahead(self) -> int:
+        """How many messages one delivery may have, if sorting them makes cheaper batches."""
+        if self.single or not self.room or self._drains:
+            return 0
+        batches = self._writers * _AHEAD_SECONDS / max(self._batch_seconds, 0.001)
+        return self._limits.count * min(int(batches), _MOST_BATCHES_AHEAD)
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait for a condition that depends on the pipeline, or on what receipts have done."""
@@ -180,6 +193,8 @@ class Pipeline:
         attempt = await self._write(job)
         self._flights.remove(flight)
         now = self._clock()
+        if flight.count:
+            self._batch_seconds = attempt.seconds
         if problem := attempt.outcome.problem:
             self._backoff.failed(now, flight.epoch)
             self._batcher.put_back(p for p in flight.parts if p.owner not in self._withdrawn)

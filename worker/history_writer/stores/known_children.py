@@ -1,6 +1,7 @@
 """Which child tables may be addressed by name alone, the cheapest statement for the server."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from history_writer.tables.rows import Rows
 
@@ -35,7 +36,8 @@ class KnownChildren:
     def learn(self, stored: Sequence[Rows]) -> None:
         for rows in filter(_fills_every_column, stored):
             if len(self._hashes) < _MOST_KNOWN:
-                self._hashes.update(map(hash, rows.children[:_LEARNT_AT_ONCE]))
+                children = islice(dict.fromkeys(rows.children), _LEARNT_AT_ONCE)
+                self._hashes.update(map(hash, children))
 
 
 def _fills_every_column(rows: Rows) -> bool:

@@ -49,12 +49,19 @@ def into_children(rows: Rows) -> str:
     Child names need no escaping: they hold only letters, digits, `_`, `-` and `~`.
     """
     # A child may be named again, so grouping is worth its cost only when many rows share one.
-    if len(set(rows.children)) > len(rows) * 0.8:
+    distinct = len(set(rows.children))
+    if distinct > len(rows) * 0.8:
         return _tuples(list(rows.columns.items()), " `", rows.children, "` VALUES")
-    rows = rows.in_order_of_child()
-    pairs = pairwise(["", *rows.children])
-    heads = ["" if child == last else f" `{child}` VALUES" for last, child in pairs]
+    heads = _heads(rows.children)
+    if distinct < (len(heads) - heads.count("")) * 0.8:
+        rows = rows.in_order_of_child()
+        heads = _heads(rows.children)
     return _tuples(list(rows.columns.items()), heads)
+
+
+def _heads(children: Column) -> list[str]:
+    pairs = pairwise(["", *children])
+    return ["" if child == last else f" `{child}` VALUES" for last, child in pairs]
 
 
 def _tuples(filled: list[tuple[Definition, Column]], *before_each: str | Column) -> str:

@@ -22,6 +22,7 @@ from history_writer.sources.kafka.client import (
     missing_topic,
 )
 from history_writer.sources.kafka.offsets import OffsetLedger
+from history_writer.sources.kafka.poller import Poller
 
 log = structlog.get_logger()
 
@@ -52,6 +53,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         pipeline: Pipeline,
         metrics: Metrics,
         taking: Callable[[], bool],
+        reading_ahead: asyncio.Lock,
     ) -> None:
         self._settings = settings
         self._pipeline = pipeline
@@ -72,6 +74,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             metadata_max_age_ms=5000,  # new partitions are noticed this late
             fetch_max_bytes=4 * MIB,
         )
+        self._poller = Poller(self._consumer, pipeline, reading_ahead, self._start_over)
         self._stored = asyncio.Event()
         self._committing = asyncio.Lock()
         self._gaps_due = 0.0
@@ -118,6 +121,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             self._pipeline.withdraw(partition)
             self._metrics.lag.remove(*key)
         self.partitions = {}
+        self._poller.forget()
         self._starved_since = None
 
     def _owns(self, key: TopicPartition, partition: _Partition) -> bool:
@@ -128,18 +132,10 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return all(partition.ledger.settled for partition in self.partitions.values())
 
     async def _fetch(self) -> None:
-        pipeline, consumer = self._pipeline, self._consumer
+        pipeline = self._pipeline
         while True:
             await pipeline.until(lambda: pipeline.room and self._taking())
-            try:
-                fetched = await consumer.getmany(timeout_ms=500, max_records=pipeline.room)
-            except errors.NoOffsetForPartitionError as error:
-                await self._start_over(error.args[0], None)
-                continue
-            except errors.OffsetOutOfRangeError as error:
-                for key, offset in error.args[0].items():
-                    await self._start_over(key, offset)
-                continue
+            fetched = await self._poller.poll()
             for key, records in fetched.items():
                 self._deliver(key, records)
             if not fetched or time.monotonic() > self._gaps_due:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 
 class OffsetLedger:
-    """Advances only over an unbroken run of stored messages, in the order of their delivery.
+    """Advances only over an unbroken run of stored messages.
 
     It counts messages and not offsets, which have gaps from compaction and transactions.
     """
@@ -13,7 +13,7 @@ class OffsetLedger:
         self.committable: int | None = None
         self._delivered = 0
         self._stored = 0
-        # Stretches that were stored ahead of their turn: start -> (stop, the offset after it).
+        # Stretches that were stored ahead of their turn: start -> (stop, where to resume).
         self._ahead: dict[int, tuple[int, int]] = {}
 
     @property
@@ -21,12 +21,12 @@ class OffsetLedger:
         return self._stored == self._delivered
 
     def deliver(self, offsets: Sequence[int]) -> Callable[[int, int], None]:
-        """Note a delivery. Call the result when `offsets[start:stop]` are stored."""
-        first = self._delivered
+        """Note a delivery, in any order. Call the result when `offsets[start:stop]` are stored."""
+        first, end = self._delivered, max(offsets) + 1
         self._delivered += len(offsets)
 
         def stored(start: int, stop: int) -> None:
-            self._ahead[first + start] = (first + stop, offsets[stop - 1] + 1)
+            self._ahead[first + start] = (first + stop, min(offsets[stop:], default=end))
             while self._stored in self._ahead:
                 self._stored, self.committable = self._ahead.pop(self._stored)
 

@@ -30,6 +30,7 @@ class KafkaSource:
         self._failures: list[Problem] = [_JOINING] * consumers
         self._stalled: set[int] = set()
         self._taking = True
+        self._reading_ahead = asyncio.Lock()  # one consumer at a time, to bound memory
         self._seldom = Seldom()
         metrics.assigned_partitions.set_function(
             lambda: sum(len(member.partitions) for member in self._members if member)
@@ -70,7 +71,13 @@ class KafkaSource:
         while self._taking:
             member = None
             try:
-                member = Member(self._settings, self._pipeline, self._metrics, lambda: self._taking)
+                member = Member(
+                    self._settings,
+                    self._pipeline,
+                    self._metrics,
+                    lambda: self._taking,
+                    self._reading_ahead,
+                )
                 self._members[slot] = member
                 await member.run()
             except* StalledError as stalled:
