@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from history_writer.tables.rows import reassemble
-from tests.unit.planning import DAY_MS, NOW_MS, envelope, plan
+from tests.unit.planning import DAY_MS, NOW_MS, batch_of, envelope, plan, planner
 
 POSITION = {"latitude": 31.5, "longitude": 121.25}
 
@@ -164,3 +165,11 @@ def test_a_message_gives_the_same_rows_whatever_shares_its_batch(messages, broke
     located = [row for each in alone for row in each.locations]
     assert sorted(map(repr, together.locations)) == sorted(map(repr, located))
     assert together.no_fix == sum(each.no_fix for each in alone)
+
+
+def test_a_batch_is_freed_without_the_cycle_collector():
+    """Writers seldom run it, so a cycle would hold on to many batches."""
+    planning, batch = planner(), batch_of([envelope()] * 3)
+    gc.collect()
+    planning.plan(batch, range(3), NOW_MS / 1000)
+    assert gc.collect() == 0

@@ -39,11 +39,14 @@ class FieldFinder:
         }
 
         def reach(path: Path) -> Column:
-            if path not in reached:
-                if len(path) == 1:
-                    reached[path] = self._decoded(str(path[0]), members[str(path[0])])
-                else:
-                    reached[path] = _children(sheet, reach(path[:-1]), path)
+            # Not recursive: that would be a cycle, which keeps the whole batch in memory.
+            if path[:1] not in reached:
+                reached[path[:1]] = self._decoded(str(path[0]), members[str(path[0])])
+            for depth in range(2, len(path) + 1):
+                if path[:depth] not in reached:
+                    reached[path[:depth]] = _children(
+                        sheet, reached[path[: depth - 1]], path[:depth]
+                    )
             return reached[path]
 
         for name, source in self._sources.items():

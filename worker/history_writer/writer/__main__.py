@@ -47,13 +47,14 @@ def main() -> None:
     config: WriterConfig = decoder(WriterConfig).decode(next(requests))
     writer = BatchWriter(config.store.make(report_progress), config.reading)
     gc.freeze()
-    gc.set_threshold(100_000)  # a batch makes many tuples, and no cycles
+    gc.set_threshold(100_000)  # a batch makes many containers, and few cycles
     report_progress()
     with open(replies, "wb") as output:  # noqa: PTH123
         for job in map(decoder(Job).decode, requests):
             heard_at = time.monotonic()
             output.writelines(framed(writer.write(Batch.of(job.runs), job.location_batch_size)))
             output.flush()
+            gc.collect(0)  # an exception's cycle may hold the batch
 
 
 if __name__ == "__main__":

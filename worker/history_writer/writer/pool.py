@@ -1,6 +1,7 @@
 """The worker's side of its writer processes: starts them, times them, and replaces them."""
 
 import asyncio
+import os
 import sys
 import time
 from contextlib import suppress
@@ -11,6 +12,8 @@ from history_writer.messages import Outcome
 from history_writer.writer.protocol import LENGTH, Job, WriterConfig, decoder, framed
 
 _START_SECONDS = 60
+# Left alone, glibc gives a batch's buffers back to the kernel, and faults them in for the next.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "4000000", "MALLOC_TRIM_THRESHOLD_": "16000000"}
 _decode_outcome = decoder(Outcome).decode
 
 
@@ -74,7 +77,9 @@ class WriterPool:
                 return process
         pipe = asyncio.subprocess.PIPE
         command = (sys.executable, "-P", "-m", "history_writer.writer")
-        process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=pipe, stdout=pipe, env=_ALLOCATOR | dict(os.environ)
+        )
         try:
             _send(process, self._config)
             await _receive(process, _START_SECONDS)

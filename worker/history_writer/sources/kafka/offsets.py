@@ -1,6 +1,7 @@
 """Which offset of a partition may be committed."""
 
 from collections.abc import Callable, Sequence
+from operator import lt
 
 
 class OffsetLedger:
@@ -22,11 +23,13 @@ class OffsetLedger:
 
     def deliver(self, offsets: Sequence[int]) -> Callable[[int, int], None]:
         """Note a delivery, in any order. Call the result when `offsets[start:stop]` are stored."""
-        first, end = self._delivered, max(offsets) + 1
+        first, lowest, end = self._delivered, min(offsets), max(offsets) + 1
+        in_order = all(map(lt, offsets, offsets[1:]))
         self._delivered += len(offsets)
 
         def stored(start: int, stop: int) -> None:
-            self._ahead[first + start] = (first + stop, min(offsets[stop:], default=end))
+            resume = end if stop == len(offsets) else offsets[stop] if in_order else lowest
+            self._ahead[first + start] = (first + stop, resume)
             while self._stored in self._ahead:
                 self._stored, self.committable = self._ahead.pop(self._stored)
 
