@@ -68,24 +68,31 @@ def test_two_pods_never_both_act(cluster, pair, writer):
 def test_a_dead_watch_fails_the_probe(cluster, pair, writer):
     operator = leader(pair)
     wait_until(lambda: ask_operator(operator, "/healthz")[0] == 200, "the probe to pass")
-    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
-    query = {"labelSelector": f"app.kubernetes.io/instance={pair.name}"}
-    (role,) = cluster.api.request("GET", roles, params=query).json()["items"]
-    path = f"{roles}/{role['metadata']['name']}"
+    labels = f"app.kubernetes.io/instance={pair.name}"
+    (binding,) = cluster.api.list("clusterrolebindings", labels=labels)
+    role = cluster.api.get("clusterroles", binding["roleRef"]["name"])
 
     def grant(rules):
-        headers = {"Content-Type": "application/merge-patch+json"}
-        cluster.api.request("PATCH", path, json={"rules": rules}, headers=headers)
+        cluster.api.patch("clusterroles", role["metadata"]["name"], None, {"rules": rules})
 
+    def watch_was_refused():
+        return any(
+            (event["verb"], event["responseStatus"]["code"]) == ("watch", 403)
+            and event["objectRef"]["resource"] == "historywriters"
+            for event in pair.requests()[earlier:]
+        )
+
+    def fails_for_the_watch():
+        status, _ = ask_operator(operator, "/healthz")
+        return status == 503 and "has not been up to date" in cluster.kubelet.logs(operator)
+
+    earlier = len(pair.requests())
     # Watches can no longer be renewed, while lists, writes and the Lease all go on working.
     grant([rule | {"verbs": [v for v in rule["verbs"] if v != "watch"]} for rule in role["rules"]])
     try:
-        wait_until(
-            lambda: "historywriter.io is forbidden" in cluster.kubelet.logs(operator), "a 403"
-        )
+        wait_until(watch_was_refused, "a 403", interval=0.5)
         writer.edit(workers=1)
-        wait_until(lambda: ask_operator(operator, "/healthz")[0] == 503, "the probe to fail")
-        assert "has not been up to date" in cluster.kubelet.logs(operator)
+        wait_until(fails_for_the_watch, "the probe to fail")
         assert replicas(writer) == 3
     finally:
         grant(role["rules"])

@@ -9,6 +9,8 @@ GROUPS = {
     "replicasets": "apps/v1",
     "poddisruptionbudgets": "policy/v1",
     "leases": "coordination.k8s.io/v1",
+    "clusterroles": "rbac.authorization.k8s.io/v1",
+    "clusterrolebindings": "rbac.authorization.k8s.io/v1",
     "customresourcedefinitions": "apiextensions.k8s.io/v1",
     "historywriters": "historywriter.io/v1alpha1",
 }
