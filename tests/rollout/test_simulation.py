@@ -15,6 +15,7 @@ from history_operator.simulation.run import play
 from history_operator.simulation.scenarios import Kind, Period, draw
 from history_operator.simulation.score import score
 from history_writer.errors import UserError
+from tests.harness.process import CHECKOUT
 
 MAIN_KINDS = ("surge", "quiet-night", "slow-store", "middle-best", "pod-churn")
 SHORT = ("--duration", "20m")
@@ -39,9 +40,12 @@ def test_the_rule_settles_near_the_best_size():
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_the_rule_settles_near_the_best_size_in_a_thousand_scenarios():
-    tally = summary("--seed", 10_000, "--runs", 200)
+    tally = summary("--seed", 730_000, "--runs", 200)
     assert tally["nearBest"] >= 0.95 * tally["lastingBacklog"] > 0
     assert tally["stepsUpWithoutData"] == 0
+    manual = (CHECKOUT / "docs/rollout.md").read_text()
+    assert f"| all | {tally['lastingBacklog']} | {tally['nearBest']} (" in manual
+    assert f"| {tally['needlessRollbacks']} of {tally['rollbacks']} |" in manual
 
 
 @pytest.mark.parametrize("stage", [Stage.CANARY, Stage.FULL])
