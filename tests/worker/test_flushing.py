@@ -60,6 +60,9 @@ def test_a_batch_of_many_vehicles_is_one_statement(rig):
 def test_single_mode_commits_each_message_before_it_takes_the_next(rig):
     rig.tune(mode="single")
     assert rig.worker.metric("active_batch_size") == 1
+    # A poll that began before the change still asks for a whole batch. This ends it.
+    rig.store([envelope()])
+    rig.begin()
     messages = envelopes(8)
     with rig.proxy.hold(messages[3]["event_id"]) as hold:
         rig.send(messages)
