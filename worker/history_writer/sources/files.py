@@ -20,7 +20,8 @@ def read_lines(path: Path, topic: str) -> Iterator[tuple[Messages, int]]:
     """The lines that are not blank, a block at a time, with the bytes that each block took."""
     origin = str(path)
     try:
-        with open(0 if path == STANDARD_INPUT else path, "rb") as file:  # noqa: PTH123
+        # After a readline, read1 gives only what is left in the buffer.
+        with open(0 if path == STANDARD_INPUT else path, "rb", _BLOCK_BYTES) as file:  # noqa: PTH123
             first = 1
             while block := file.read1(_BLOCK_BYTES):
                 if not block.endswith(b"\n"):
