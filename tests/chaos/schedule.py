@@ -74,7 +74,7 @@ def run(rig, steps, frames=0, announce=lambda line: None):
             backlog = _settle(rig)
         except Exception:
             # The run has failed, but what the ledger says of it is still worth having.
-            logs = "\n".join(worker.output[-2000:] for worker in rig.workers)
+            logs = "\n".join(map(_last_words, rig.workers))
             result.mishaps.append(f"{step} did not end: {traceback.format_exc()}{logs}")
             announce(result.mishaps[-1])
             if len(result.mishaps) > 2:
@@ -92,6 +92,11 @@ def run(rig, steps, frames=0, announce=lambda line: None):
     announce("comparing")
     result.verdict = rig.finish()
     return result
+
+
+def _last_words(worker):
+    lines = [line for line in worker.output.splitlines() if '"dead letter"' not in line]
+    return "\n".join([f"Worker {worker.pid}: {worker.readiness()}", *lines[-10:]])
 
 
 def _strike(rig, step, number):

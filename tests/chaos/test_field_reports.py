@@ -4,7 +4,12 @@ import asyncio
 import gc
 import tracemalloc
 
+import pytest
+import uvloop
 from aiokafka import AIOKafkaConsumer
+from aiokafka.conn import create_conn
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from history_writer.messages import Outcome
 from history_writer.metrics import Metrics
@@ -93,6 +98,21 @@ def test_a_consumer_that_stopped_fails_its_probe_until_it_reads_again(
     kafka.wait_until_committed(group, topic)
     assert_stored_once(database, messages)
     wait_until(lambda: worker.healthy, "the worker to be healthy")
+
+
+def test_a_socket_that_has_just_closed_gives_an_error_that_aiokafka_survives(kafka):
+    """Any other error ends the task that sent, and a broker's restart then wedges the consumer."""
+
+    async def send_as_it_closes():
+        host, port = kafka.brokers.split(":")
+        connection = await create_conn(host, int(port))
+        connection._writer.transport.abort()
+        await asyncio.sleep(0)
+        with pytest.raises(KafkaConnectionError, match="broken"):
+            connection.send(MetadataRequest([]))
+        assert not connection.connected()
+
+    uvloop.run(send_as_it_closes())
 
 
 async def test_an_idle_consumer_does_not_grow(kafka, topic, group, monkeypatch):

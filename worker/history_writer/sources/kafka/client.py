@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from aiokafka import errors
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 
 from history_writer.errors import Cause, Problem, UserError
 from history_writer.settings import KafkaSettings
@@ -14,6 +15,23 @@ from history_writer.sources.base import tls_context
 KAFKA_FAILURES = (errors.KafkaError, OSError, UserError)
 _FORBIDDEN = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
 _causes: ContextVar[deque[Exception] | None] = ContextVar("causes", default=None)
+_send = AIOKafkaConnection.send
+
+
+def _send_or_close(connection: Any, *arguments: Any, **options: Any) -> Any:
+    """On a socket that was just reset, uvloop raises RuntimeError where aiokafka expects OSError.
+
+    That would silently end whichever of aiokafka's tasks was sending, and the consumer would
+    never rejoin its group.
+    """
+    try:
+        return _send(connection, *arguments, **options)
+    except RuntimeError as error:
+        connection.close(reason=CloseReason.CONNECTION_BROKEN)
+        raise errors.KafkaConnectionError(f"the connection is broken: {error}") from error
+
+
+AIOKafkaConnection.send = _send_or_close
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
