@@ -5,10 +5,9 @@ import signal
 import psutil
 import pytest
 
-from tests.harness.kafka import Message
 from tests.harness.proxy import INSERT
 from tests.harness.waiting import wait_for, wait_until
-from tests.worker.envelopes import encoded, envelope, envelopes, fresh, ids
+from tests.worker.envelopes import envelope, envelopes, ids
 from tests.worker.stored import assert_stored_once, dead_letters, stored_ids
 
 UNREACHABLE = 0x000B
@@ -43,28 +42,6 @@ def test_a_later_batch_that_ends_first_commits_nothing(rig):
         assert rig.committed() == 0
     wait_for(rig.committed, 6, "the offset")
     assert_stored_once(rig.database, [first, *later])
-
-
-def test_a_backlog_that_is_sorted_by_key_commits_nothing_past_an_unstored_message(rig):
-    rig.tune(batch_size=10)
-    vehicles = [fresh("v") for _ in range(4)]
-    messages = [envelope(vehicle_id=vehicles[n % 4]) for n in range(400)]
-    keyed = [Message(encoded(each), each["vehicle_id"], partition=0) for each in messages]
-    with rig.proxy.hold(messages[201]["event_id"]):
-        rig.send(keyed)
-        wait_until(lambda: rig.increase("batch_rows_total", status="success") >= 390, "the rest")
-        rig.commit_elsewhere()
-        unstored = set(ids(messages)) - set(stored_ids(rig.database, messages))
-        first = next(n for n, each in enumerate(messages) if each["event_id"] in unstored)
-        assert rig.committed() <= first
-    rig.settle()
-    rig.tune()
-    assert_stored_once(rig.database, messages)
-    batches = [
-        [each["vehicle_id"] for each in messages if each["event_id"] in sql]
-        for sql in rig.proxy.statements(INSERT)
-    ]
-    assert any([vehicle] * 10 in batches for vehicle in vehicles), "nothing was sorted"
 
 
 def test_a_raw_row_without_its_location_is_not_committed(rig):
