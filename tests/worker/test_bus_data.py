@@ -3,6 +3,8 @@
 import csv
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.harness.kafka import Message
 from tests.worker.envelopes import encoded
 
@@ -39,6 +41,7 @@ def expected_row(report):
     return report["event_id"], str(report["vehicle_id"]), instant, *fields
 
 
+@pytest.mark.slow
 def test_every_report_is_stored_once_and_again_after_a_replay(
     shared, start_worker, kafka, group, database
 ):
