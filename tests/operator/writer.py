@@ -149,7 +149,9 @@ class Traffic:
         partitions = itertools.cycle(kafka.partitions(topic))
 
         def publish(frames):
-            kafka.produce(topic, [Message(each, partition=next(partitions)) for each in frames])
+            # Keyed as a gateway's are, so that workers read a backlog ahead and sort it.
+            keyed = [(each, json.loads(each)["vehicle_id"]) for each in frames]
+            kafka.produce(topic, [Message(*each, next(partitions)) for each in keyed])
 
         return cls(publish, lambda: kafka.lag(group, topic))
 

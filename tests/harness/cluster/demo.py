@@ -59,10 +59,14 @@ class Story:
         self._install()
         before = self._pods_and_rebalances()
 
-        say(f"Gateways build a backlog. Each statement takes the store {USUAL_S * 1000:.0f} ms.")
+        say("Gateways send more than the workers store, and a backlog builds.")
+        show(
+            f"The demo delays each statement by {USUAL_S * 1000:.0f} ms, so larger batches are "
+            "faster.\nThe operator measures each batch size before it tries the next:"
+        )
         with Traffic.on_kafka(self.kafka, self.topic, GROUP) as traffic:
             self._follow_rollout(to=500)
-            say(f"The store slows to {SLOW_S * 1000:.0f} ms a statement.")
+            say(f"The store slows to {SLOW_S:g} s a statement, which is over maxFlushLatency.")
             latency.change(seconds=SLOW_S)
             self._follow_rollout(to=100)
             moves = [(each["action"], each["toSize"]) for each in self._shown]
@@ -75,10 +79,11 @@ class Story:
         stored = self.database.count("raw_frames")
         expect("frames stored", stored, traffic.sent)
         expect("pods, restarts and rebalances", self._pods_and_rebalances(), before)
-        say(f"{traffic.sent:,} frames sent, {stored:,} stored. No step restarted a pod.")
+        say(f"{traffic.sent:,} frames sent, {stored:,} stored.")
+        show("No change of size restarted a pod or rebalanced the consumer group.")
 
     def _install(self):
-        say("helm install history-writer charts/history-writer")
+        say("Installing the operator: helm install history-writer charts/history-writer")
         Release(self.cluster).install()
         writer = manifest(
             NAME,
@@ -88,7 +93,7 @@ class Story:
             writers=1,
             rollout=ROLLOUT,
         )
-        say("kubectl apply -f -")
+        say("Asking it for a fleet of workers: kubectl apply -f -")
         show(yaml.safe_dump(writer, default_flow_style=None, sort_keys=False))
         self.cluster.apply(writer, NAMESPACE)
         wait_until(lambda: self._status().get("readyWorkers") == WORKERS, "workers", PATIENCE_S)
