@@ -18,8 +18,8 @@ from tests.harness.tdengine import chosen_server
 
 _CONTROL_HELP = """\
 a command that controls the real server. It is given one more argument: kill-taosd, start-taosd,
-freeze-taosd, thaw-taosd, kill-adapter or start-adapter, and returns when that is done. Without it
-those faults are left out"""
+freeze-taosd, thaw-taosd, kill-adapter or start-adapter, and returns when that is done. Starting
+what runs must be harmless. Without it those faults are left out"""
 
 
 def _parser():

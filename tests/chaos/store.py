@@ -69,3 +69,6 @@ class Store(ExitStack):
             }[action]()
         else:
             subprocess.run([*shlex.split(self._command), action], check=True)
+            # taosAdapter now and then dies with the server, and a supervisor would start it.
+            if action == "start-taosd":
+                self.control("start-adapter")
