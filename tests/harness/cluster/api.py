@@ -66,9 +66,18 @@ class Api:
     def delete(self, kind, name, namespace=None, **options):
         self.request("DELETE", _path(kind, namespace, name), json=options)
 
-    def watch(self, kind, seconds):
-        """Yield (type, object) for what exists in any namespace, then for each change."""
-        query = {"watch": "true", "timeoutSeconds": seconds}
+    def snapshot(self, kind):
+        """What exists in any namespace, and the version to watch from."""
+        listing = self.request("GET", _path(kind)).json()
+        return listing["items"], listing["metadata"]["resourceVersion"]
+
+    def watch(self, kind, since, seconds):
+        """Yield (type, object) for each change after a snapshot.
+
+        With no version, the server would wait for its cache to reach etcd's latest revision, and
+        on Debian's etcd that takes another change of this kind.
+        """
+        query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": seconds}
         with self.request("GET", _path(kind), seconds + 5, params=query, stream=True) as response:
             for line in response.iter_lines(chunk_size=None):
                 if line and (event := json.loads(line))["type"] != "ERROR":

@@ -6,6 +6,7 @@ It enforces no resource limit and no security context, and pulls no image.
 import contextlib
 import signal
 import threading
+from itertools import chain
 from urllib.parse import urlsplit
 
 import requests
@@ -102,10 +103,11 @@ class Kubelet:
     def _watch(self):
         while not self._stopping.wait(0.1):
             with contextlib.suppress(requests.RequestException, ApiError):
-                present = {pod["metadata"]["uid"] for pod in self.api.list("pods")}
-                for uid in self._pods.keys() - present:
+                present, version = self.api.snapshot("pods")
+                for uid in self._pods.keys() - {pod["metadata"]["uid"] for pod in present}:
                     self._pods[uid].abandoned.set()
-                for change, manifest in self.api.watch("pods", WATCH_SECONDS):
+                changes = self.api.watch("pods", version, WATCH_SECONDS)
+                for change, manifest in chain((("ADDED", pod) for pod in present), changes):
                     with self._lock:
                         if self._stopping.is_set():
                             return
