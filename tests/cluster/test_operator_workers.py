@@ -46,6 +46,8 @@ def test_stages_restart_nothing_and_scale_works_down_to_zero(
     assert expected.items() <= shown.items()
 
     cluster.kubectl("scale", "hw", writer.name, "-n", namespace, "--replicas=2")
+    writer.wait_for_status(readyWorkers=2)
+    kafka.wait_for_members(writer.group, 2)
     condition = writer.wait_for_condition("Degraded", "True", "MoreWorkersThanPartitions")
     assert condition["message"].startswith("2 workers share 1 partition")
     assert writer.condition("Ready")["status"] == "True"

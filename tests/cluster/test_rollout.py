@@ -127,6 +127,7 @@ def test_it_holds_without_metrics_and_leaves_a_step_that_crashes_workers(
     assert rollback["reason"] in ("WorkersCrashed", "WorkersUnready")
     assert [each["size"] for each in writer.rollout()["cooldowns"]] == [200]
     writer.wait_for_delivery(100)
+    traffic.wait_until_stored(database)
 
 
 def test_a_backlog_on_nsq_takes_it_to_500(database, cost, create):

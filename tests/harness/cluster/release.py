@@ -42,6 +42,8 @@ class Release:
         self.cluster.helm("uninstall", self.name, "--namespace", self.namespace)
         pods = ("pods", self.namespace, self._labels)
         wait_until(lambda: not self.cluster.api.list(*pods), "the operator to go")
+        # Its rights may go before it gives up the Lease, and a successor would wait out the term.
+        self.cluster.api.delete("leases", self.name, self.namespace)
 
     def deployment(self):
         return self.cluster.api.list("deployments", self.namespace, self._labels)[0]
