@@ -100,6 +100,17 @@ def test_a_consumer_that_stopped_fails_its_probe_until_it_reads_again(
     wait_until(lambda: worker.healthy, "the worker to be healthy")
 
 
+def test_a_consumer_that_cannot_commit_is_replaced(start_worker, kafka, topic, group):
+    worker = start_worker(**mutated("commits-fail"))
+
+    def commits_under_traffic():
+        kafka.produce(topic, map(encoded, envelopes(1)))
+        return kafka.committed(group, topic)[0]
+
+    wait_until(commits_under_traffic, "a commit")
+    assert "could not commit" in worker.output
+
+
 def test_a_socket_that_has_just_closed_gives_an_error_that_aiokafka_survives(kafka):
     """Any other error ends the task that sent, and a broker's restart then wedges the consumer."""
 

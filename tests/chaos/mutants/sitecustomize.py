@@ -50,4 +50,22 @@ def fetcher_dies():
     member._STALL_SECONDS = 1
 
 
+def commits_fail():
+    """The first consumer goes on fetching, and can never commit."""
+    from aiokafka import AIOKafkaConsumer, errors
+
+    from history_writer.sources.kafka import member
+
+    commit, consumers = AIOKafkaConsumer.commit, []
+
+    async def commit_or_fail(self, offsets):
+        consumers.append(self)
+        if self is consumers[0]:
+            raise errors.CommitFailedError
+        await commit(self, offsets)
+
+    AIOKafkaConsumer.commit = commit_or_fail
+    member._STALL_SECONDS = 1
+
+
 globals()[os.environ["CHAOS_MUTATION"].replace("-", "_")]()

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from io import BufferedReader, FileIO
 from pathlib import Path
 
 from history_writer.errors import Problem, UserError
@@ -21,7 +22,7 @@ def read_lines(path: Path, topic: str) -> Iterator[tuple[Messages, int]]:
     origin = str(path)
     try:
         # After a readline, read1 gives only what is left in the buffer.
-        with open(0 if path == STANDARD_INPUT else path, "rb", _BLOCK_BYTES) as file:  # noqa: PTH123
+        with BufferedReader(FileIO(0 if path == STANDARD_INPUT else path), _BLOCK_BYTES) as file:
             first = 1
             while block := file.read1(_BLOCK_BYTES):
                 if not block.endswith(b"\n"):

@@ -34,7 +34,7 @@ _STALL_SECONDS = 60.0
 
 
 class StalledError(Exception):
-    """The broker has messages, and the consumer gives none."""
+    """The broker answers, and yet the consumer gives no messages, or commits none."""
 
 
 @dataclass(eq=False)
@@ -79,6 +79,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._committing = asyncio.Lock()
         self._gaps_due = 0.0
         self._starved_since: float | None = None
+        self._uncommitted_since: float | None = None
         self.partitions: dict[TopicPartition, _Partition] = {}
         self.joined = False
         self.is_current = False  # it has had messages, or has seen that there are none
@@ -122,7 +123,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             self._metrics.lag.remove(*key)
         self.partitions = {}
         self._poller.forget()
-        self._starved_since = None
+        self._starved_since = self._uncommitted_since = None
 
     def _owns(self, key: TopicPartition, partition: _Partition) -> bool:
         """Whether no rebalance has come between."""
@@ -170,7 +171,10 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._stored.set()
 
     def _check_progress(self, fetched: bool) -> None:
-        """aiokafka's fetcher can die without a word, and then every poll is empty."""
+        """aiokafka's tasks can die without a word, and then polls are empty or commits fail."""
+        since = self._uncommitted_since
+        if fetched and since is not None and time.monotonic() - since > _STALL_SECONDS:
+            raise StalledError(f"a consumer could not commit for {_STALL_SECONDS:g} s")
         behind = (p.end > max(p.position or 0, p.start) for p in self.partitions.values())
         if fetched or self.problem or not any(behind):
             self._starved_since = None
@@ -210,11 +214,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             }
             if not due:
                 return
+            self._uncommitted_since = self._uncommitted_since or time.monotonic()
             # The group has moved on: these partitions are about to be revoked.
             with suppress(errors.CommitFailedError, errors.IllegalStateError):
                 await self._consumer.commit({key: offset for key, (_, offset) in due.items()})
                 for partition, offset in due.values():
                     partition.committed = offset
+                self._uncommitted_since = None
 
     async def _watch_broker(self) -> None:
         """Ask the broker for the lag: what fetches report goes stale while the store is down."""
