@@ -136,7 +136,9 @@ class Traffic:
 
     VEHICLES = 20
 
-    def __init__(self, publish, lag, backlog=12_000):
+    # Lag is a backlog only above 5 s of traffic. Two writers whose statements are delayed by 0.2 s
+    # store up to 3,500 frames a second at 350, the last size that must step up.
+    def __init__(self, publish, lag, backlog=30_000):
         self._publish, self._lag, self.backlog = publish, lag, backlog
         self._numbers = itertools.count()
         self._start_ms = int(time.time() * 1000) - 3_600_000
