@@ -21,7 +21,7 @@ class PeerSettings:
     """The defaults are the best that the `sweep` section found."""
 
     native: bool = True
-    batch_size: int = 10_000
+    batch_size: int = 30_000
     tasks: int = 2
     grouped: bool = True  # runs of raw rows and of location rows, in place of one of each in turn
 

@@ -87,8 +87,11 @@ def sweep(rig):
             for settings in list(runs)[:: -1 if number % 2 else 1]:
                 peer.tune(settings)
                 # A new connection has an empty cache of tables.
-                turn(peer, workload.take(shape.vehicles * 3), "warm-up")
-                runs[settings].append(turn(peer, workload.take(shape.backlog), settings))
+                warm_up_frames, frames = shape.vehicles * 3, shape.backlog
+                if not settings.native:  # a whole backlog would take minutes
+                    warm_up_frames, frames = frames // 100, frames // 50
+                turn(peer, workload.take(warm_up_frames), "warm-up")
+                runs[settings].append(turn(peer, workload.take(frames), settings))
         peer.verify()
     return vars(shape) | {"contenders": {str(each): typical(runs[each]) for each in runs}}
 
