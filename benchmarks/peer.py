@@ -23,7 +23,7 @@ class PeerSettings:
     native: bool = True
     batch_size: int = 30_000
     tasks: int = 2
-    grouped: bool = True  # runs of raw rows and of location rows, in place of one of each in turn
+    grouped: bool = False  # runs of raw rows and of location rows, in place of one of each in turn
 
     def __str__(self):
         tasks = f"{self.tasks} task{'s' * (self.tasks > 1)}"
