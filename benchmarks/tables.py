@@ -140,13 +140,20 @@ def latency(section):
     labels = {
         "steady": f"steady, {section['rate']:,.0f} frames/s",
         "bursts": f"the same rate in bursts of {section['burst']:,.0f}",
+        "light": "steady, at a quarter of the rate",
     }
     waits = ("p50_ms", "p99_ms", "max_ms", "max_lag")
+
+    def cores(found):
+        return (found["total_us"] + found["broker_and_producer_us"]) * found["frames_per_s"] / 1e6
+
     rows = [
-        [labels[name], *(round(found[key]) for key in waits), *_costs(found)[:3]]
+        [labels[name], *(round(found[key]) for key in waits), *_costs(found)[1:3], cores(found)]
         for name, found in section["patterns"].items()
     ]
-    return table(["", "p50, ms", "p99, ms", "most, ms", "most lag", *_COSTS[:3]], rows)
+    return table(
+        ["", "p50, ms", "p99, ms", "most, ms", "most lag", *_COSTS[1:3], "cores busy"], rows
+    )
 
 
 def memory(section):
