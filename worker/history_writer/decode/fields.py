@@ -1,7 +1,9 @@
 """Finds each field of a mapping in a batch of messages."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import repeat
 from typing import Any, TypedDict, cast
 
 from msgspec import DecodeError, json
@@ -86,10 +88,10 @@ def _decoder_within(key: str, paths: list[Path]) -> json.Decoder[Any]:
 def _children(sheet: Sheet, parents: Column, path: Path) -> Column:
     step = path[-1]
     if isinstance(step, str):
-        try:
+        with suppress(TypeError):  # unless all are objects
+            return list(map(dict.get, parents, repeat(step)))
+        with suppress(AttributeError):
             return [parent.get(step) if parent else None for parent in parents]
-        except AttributeError:
-            pass
     name = ".".join(step for step in path[:-1] if isinstance(step, str))
     return sheet.each(parents, name, partial(step_into, step))
 

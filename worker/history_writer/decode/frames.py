@@ -54,7 +54,7 @@ class FrameDecoder:
     def _reports(self, frames: Sheet) -> Column:
         """What `parsed` says, for the frames that have no flat fields."""
         reports: list[Report | None] = [None] * len(frames)
-        if all(frames["parsed_fields"]):
+        if all(frames["parsed_fields"]) or all(frames["latitude"]):
             return reports
         columns = (frames[name] for name in ("parsed", "parsed_fields", "latitude", "longitude"))
         for row, (parsed, flat, latitude, longitude) in enumerate(zip(*columns, strict=True)):

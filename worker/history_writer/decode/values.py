@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from types import NoneType
 from typing import Any, Protocol
 
@@ -87,9 +88,14 @@ class Scaled:
         return False
 
     def convert(self, value: Any) -> float | None:
-        number = _SCALABLE.convert(value)
-        # Rounding removes the binary noise of factors such as 0.1.
-        return None if number is None else round(number * self.scale + self.offset, 9)
+        scaled = _scaled_reading if type(value) is int else _scaled
+        return scaled(value, self.scale, self.offset)
+
+
+def _scaled(value: Any, scale: float, offset: float) -> float | None:
+    number = _SCALABLE.convert(value)
+    # Rounding removes the binary noise of factors such as 0.1.
+    return None if number is None else round(number * scale + offset, 9)
 
 
 class Text:
@@ -163,5 +169,8 @@ class Scalar:
 # The server's limit on one string literal, measured after escaping.
 _LITERAL_BYTES = 65_530
 _SCALABLE = Number(-1e100, 1e100)
+_scaled_reading = lru_cache(4096, typed=True)(
+    _scaled
+)  # whole readings repeat, and rounding is slow
 TEXT = Text()
 FLAG = Flag()
