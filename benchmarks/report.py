@@ -11,15 +11,15 @@ from rich.console import Console
 from rich.markdown import Markdown
 
 from benchmarks import plot, tables
-from benchmarks.results import LATEST, OURS, load
+from benchmarks.results import LATEST, load
 from tests.harness.process import CHECKOUT
 
 MANUAL = CHECKOUT / "docs/performance.md"
 _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 _OF_ALL = (tables.targets, tables.peer_wins, tables.runs)
 _OF_SECTION = {
-    "headline": (tables.headline, tables.parts, tables.cold, tables.sizing),
-    "latency": (tables.latency,),
+    "headline": (tables.headline, tables.parts, tables.cold),
+    "latency": (tables.latency, tables.sizing),
     "formats": (tables.formats,),
     "commands": (tables.commands,),
     "profile": (tables.profile,),
@@ -34,9 +34,7 @@ def blocks(results):
     found = {}
     for name, makers in _OF_SECTION.items():
         if "ran" in (section := results["sections"].get(name, {})):
-            for make in makers:
-                if make is not tables.sizing or OURS in section["contenders"]:
-                    found[make.__name__] = make(section)
+            found |= {make.__name__: make(section) for make in makers}
     return found | {make.__name__: make(results) for make in _OF_ALL}
 
 

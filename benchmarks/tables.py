@@ -3,9 +3,10 @@
 import math
 
 from benchmarks.results import OURS, RIVALS, ratio
+from benchmarks.workload import Shape
 
 _POD_MB = 200
-_HEADROOM = 2
+_HEADROOM = 1.5
 _COSTS = ("frames/s", "worker µs", "server µs", "total µs")
 
 
@@ -179,11 +180,11 @@ def commands(section):
 
 
 def sizing(section):
-    ours, rows = section["contenders"][OURS], []
+    ours, rows = section["patterns"]["steady"], []
     for rate in (10_000, 50_000, 100_000, 250_000, 1_000_000):
         worker, server = (rate * ours[f"{part}_us"] / 1e6 for part in ("worker", "server"))
         pods, cores = (math.ceil(_HEADROOM * busy) for busy in (worker, server))
-        rows.append([rate, worker, pods, server, cores, rate * section["frame_bytes"] // 10**6])
+        rows.append([rate, worker, pods, server, cores, rate * Shape.frame_bytes // 10**6])
     header = ["worker cores busy", "pods of one core", "server cores busy", "server cores"]
     return table(["frames/s (extrapolated)", *header, "MB/s from the broker"], rows)
 
