@@ -1,6 +1,7 @@
 """The results as Markdown. Each function fills the block of its name in docs/performance.md."""
 
 import math
+from statistics import median
 
 from benchmarks.results import OURS, RIVALS, ratio
 from benchmarks.workload import Shape
@@ -134,7 +135,12 @@ def peer_wins(results):
 
 
 def formats(section):
-    return table(["", *_COSTS], [[n, *_costs(each)] for n, each in section["contenders"].items()])
+    rows = []
+    for name, found in section["contenders"].items():
+        spent = [run["worker_us"] for run in found["runs"]]
+        scaled = median(run["worker_us"] / run["main_us"] for run in found["runs"])
+        rows.append([name, *_costs(found), f"{min(spent):.0f} to {max(spent):.0f}", scaled])
+    return table(["", *_COSTS, "worker µs, range", "worker over main"], rows)
 
 
 def latency(section):
