@@ -297,6 +297,14 @@ spec:
                     x-kubernetes-validations:
                     - message: must be the name of a Secret
                       rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  caSecret:
+                    description: Secret whose key `tdengine-ca.crt` holds the PEM authorities to trust
+                      for `wss://`, in place of the system's bundle.
+                    type: string
+                    maxLength: 253
+                    x-kubernetes-validations:
+                    - message: must be the name of a Secret
+                      rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   keepDays:
                     description: KEEP of a new database.
                     type: integer

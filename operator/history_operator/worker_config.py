@@ -22,6 +22,7 @@ SECRETS_DIRECTORY = "/var/run/history-writer"
 TUNING_FILE = "tuning.json"
 MAPPING_FILE = "mapping.json"
 _MAX_CHANNEL_LENGTH = 64
+_STORE_CA = "tdengine-ca.crt"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,9 @@ def environment(spec: Spec, namespace: str, name: str) -> Environment:
         cache_model=store.cache_model,
     )
     result.mount(TDengineSettings, store.credentials_secret, password_file="tdengine-password")
+    if store.ca_secret:  # the client's trust is set by this variable, which is no setting of ours
+        result.secrets.append(mount := SecretMount("tdengine-ca", store.ca_secret, (_STORE_CA,)))
+        result.variables["SSL_CERT_FILE"] = f"{mount.directory}/{_STORE_CA}"
     if spec.source.kafka:
         _add_kafka(result, spec.source.kafka, f"{namespace}.{name}")
     if spec.source.nsq:

@@ -49,6 +49,7 @@ EVERYTHING = {
         "database": "vehicle",
         "user": "writer",
         "credentialsSecret": "login",
+        "caSecret": "store-ca",
         "keepDays": 30,
         "replicas": 3,
         "vgroups": 8,
@@ -147,7 +148,9 @@ def test_only_our_own_keys_of_a_secret_are_mounted(loaded):
         for item in volume["secret"]["items"]
     }
     kafka, store = loaded(KafkaSettings, objects), loaded(TDengineSettings, objects)
+    variables = {each["name"]: each.get("value") for each in pod(objects)["containers"][0]["env"]}
     assert files == {
+        variables["SSL_CERT_FILE"]: ("store-ca", "tdengine-ca.crt"),
         str(store.password_file): ("login", "tdengine-password"),
         str(kafka.sasl_password_file): ("login", "kafka-password"),
         str(kafka.tls_ca_file): ("ca", "kafka-ca.crt"),

@@ -61,6 +61,11 @@ class TDengine(Model):
         description="Secret whose key `tdengine-password` holds the user's password. "
         "Unset: a new server's own default.",
     )
+    ca_secret: SecretName | None = Field(
+        None,
+        description="Secret whose key `tdengine-ca.crt` holds the PEM authorities to trust for "
+        "`wss://`, in place of the system's bundle.",
+    )
     keep_days: int = like(TDengineSettings, "keep_days")
     replicas: int = like(TDengineSettings, "replicas")
     vgroups: int = like(TDengineSettings, "vgroups")
