@@ -22,7 +22,6 @@ SECRETS_DIRECTORY = "/var/run/history-writer"
 TUNING_FILE = "tuning.json"
 MAPPING_FILE = "mapping.json"
 _MAX_CHANNEL_LENGTH = 64
-_STORE_CA = "tdengine-ca.crt"
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,13 @@ class Environment:
     def mount(self, section: type[Section], secret: str | None, **keys: str) -> None:
         """Point each of the given file settings at a key of the Secret."""
         if secret:
-            volume = next(iter(keys.values())).removesuffix(".crt")
-            mount = SecretMount(volume, secret, tuple(keys.values()))
-            self.secrets.append(mount)
-            self.set(section, **{name: f"{mount.directory}/{key}" for name, key in keys.items()})
+            self.set(section, **dict(zip(keys, self.paths(secret, *keys.values()), strict=True)))
+
+    def paths(self, secret: str, *keys: str) -> list[str]:
+        """Mount these keys of the Secret, and give the path of each."""
+        mount = SecretMount(keys[0].removesuffix(".crt"), secret, keys)
+        self.secrets.append(mount)
+        return [f"{mount.directory}/{key}" for key in keys]
 
 
 def environment(spec: Spec, namespace: str, name: str) -> Environment:
@@ -91,8 +93,7 @@ def environment(spec: Spec, namespace: str, name: str) -> Environment:
     )
     result.mount(TDengineSettings, store.credentials_secret, password_file="tdengine-password")
     if store.ca_secret:  # the client's trust is set by this variable, which is no setting of ours
-        result.secrets.append(mount := SecretMount("tdengine-ca", store.ca_secret, (_STORE_CA,)))
-        result.variables["SSL_CERT_FILE"] = f"{mount.directory}/{_STORE_CA}"
+        [result.variables["SSL_CERT_FILE"]] = result.paths(store.ca_secret, "tdengine-ca.crt")
     if spec.source.kafka:
         _add_kafka(result, spec.source.kafka, f"{namespace}.{name}")
     if spec.source.nsq:
